@@ -1,0 +1,1 @@
+headrace_folder(base OPTIMIZE LIBRARIES Threads::Threads)

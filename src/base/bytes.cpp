@@ -1,0 +1,37 @@
+#include "base/bytes.h"
+
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "base/error.h"
+
+namespace headrace {
+
+Bytes::Bytes(std::string text) {
+  auto owner = std::make_shared<const std::string>(std::move(text));
+  *this = Bytes(owner, owner->data(), owner->size());
+}
+
+Bytes Bytes::slice(size_t offset, size_t size) const {
+  ensure(contains(offset, size), "slice of ", size, " bytes at ", offset, " in ", size_);
+  return {owner_, data_ + offset, size};
+}
+
+void Buffer::Free::operator()(void* block) const { std::free(block); }
+
+void Buffer::reserve(size_t size) {
+  if (data_ != nullptr && size <= size_) return;
+  // Overcommit would grant more than exists, and the kernel would kill us on first use.
+  static const size_t machine_bytes = static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
+  size_t space = size + kSlack + kAlignment;
+  // calloc leaves large blocks untouched, so unused parts cost no memory.
+  void* block = size <= machine_bytes ? std::calloc(space, 1) : nullptr;
+  if (block == nullptr)
+    throw Error("out-of-memory", cat("this machine cannot provide ", size >> 20U, " MiB"));
+  block_.reset(block);
+  data_ = static_cast<std::byte*>(std::align(kAlignment, size + kSlack, block, space));
+  size_ = size;
+}
+
+}  // namespace headrace

@@ -1,0 +1,83 @@
+// Just enough reflection to write a plain struct as bytes, JSON or text without code for each format.
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <string_view>
+#include <tuple>
+#include <type_traits>
+#include <variant>
+#include <vector>
+
+// Lists a struct's fields. Files store them in this order and under these names, so add new ones at the end,
+// with a default that keeps the meaning of older files.
+#define HEADRACE_FIELDS(...)                                    \
+  static constexpr std::string_view kFieldNames = #__VA_ARGS__; \
+  auto fields() { return std::tie(__VA_ARGS__); }               \
+  auto fields() const { return std::tie(__VA_ARGS__); }
+
+// Declares `enum class Type` with `enum_names(Type)`. Files store the position or the name: add at the end.
+#define HEADRACE_ENUM(Type, ...)                   \
+  enum class Type : unsigned char { __VA_ARGS__ }; \
+  constexpr std::string_view enum_names(Type) { return #__VA_ARGS__; }
+
+namespace headrace {
+
+template <class T>
+concept Record = requires {
+  T::kFieldNames;
+};
+
+template <class T>
+concept NamedEnum = std::is_enum_v<T> && requires(T value) {
+  enum_names(value);
+};
+
+template <class T, template <class...> class Template>
+inline constexpr bool kIsA = false;
+template <template <class...> class Template, class... Arguments>
+inline constexpr bool kIsA<Template<Arguments...>, Template> = true;
+
+// Item `index` of "a, b, c". A trailing underscore, which only avoids a keyword, is dropped.
+constexpr std::string_view list_item(std::string_view list, size_t index) {
+  for (; index > 0; --index) list.remove_prefix(std::min(list.size(), list.find(',')) + 2);
+  list = list.substr(0, list.find(','));
+  return list.ends_with('_') ? list.substr(0, list.size() - 1) : list;
+}
+
+template <NamedEnum E>
+constexpr size_t enum_count() {
+  const std::string_view names = enum_names(E{});
+  return std::count(names.begin(), names.end(), ',') + 1;
+}
+
+template <NamedEnum E>
+constexpr std::string_view to_string(E value) {
+  return list_item(enum_names(value), static_cast<size_t>(value));
+}
+
+template <NamedEnum E>
+constexpr std::optional<E> parse_enum(std::string_view name) {
+  for (size_t i = 0; i < enum_count<E>(); ++i) {
+    if (list_item(enum_names(E{}), i) == name) return static_cast<E>(i);
+  }
+  return std::nullopt;
+}
+
+// Calls `visit(name, field)` for each field of a record.
+template <class R, class Visit>
+void for_each_field(R& record, Visit visit) {
+  std::apply(
+      [&](auto&... fields) {
+        [[maybe_unused]] size_t index = 0;
+        (visit(list_item(R::kFieldNames, index++), fields), ...);
+      },
+      record.fields());
+}
+
+template <Record R>
+bool operator==(const R& a, const R& b) {
+  return a.fields() == b.fields();
+}
+
+}  // namespace headrace

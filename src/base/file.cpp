@@ -1,0 +1,119 @@
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <system_error>
+#include <utility>
+
+#include "base/error.h"
+
+namespace headrace {
+namespace {
+
+std::string system_reason() { return std::generic_category().message(errno); }
+
+[[noreturn]] void fail_to_read(const std::string& path) {
+  throw Error("file-read", cat("cannot read ", ticked(path), ": ", system_reason()),
+              errno == ENOENT ? "check the path; a relative one starts from the current folder" : "");
+}
+
+Bytes read_stream(int descriptor, const std::string& path) {
+  std::string text;
+  std::array<char, 65536> block;
+  while (true) {
+    const ssize_t count = ::read(descriptor, block.data(), block.size());
+    if (count == 0) return Bytes(std::move(text));
+    if (count > 0) text.append(block.data(), count);
+    if (count < 0 && errno != EINTR) fail_to_read(path);
+  }
+}
+
+bool is_special_file(const std::string& path) {
+  struct stat status {};
+  return ::stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode);
+}
+
+std::string followed(const std::string& path) {
+  const std::unique_ptr<char, decltype(&std::free)> resolved(::realpath(path.c_str(), nullptr), &std::free);
+  return resolved ? resolved.get() : path;
+}
+
+}  // namespace
+
+Bytes read_file(const std::string& path) {
+  int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) fail_to_read(path);
+  const std::unique_ptr<int, void (*)(const int*)> closer(&descriptor,
+                                                          [](const int* open) { ::close(*open); });
+  struct stat status {};
+  if (::fstat(descriptor, &status) != 0) fail_to_read(path);
+  const auto size = static_cast<size_t>(status.st_size);
+  void* data =
+      S_ISREG(status.st_mode) ? ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0) : MAP_FAILED;
+  if (data == MAP_FAILED) return read_stream(descriptor, path);
+  return {std::shared_ptr<void>(data, [size](void* mapped) { ::munmap(mapped, size); }), data, size};
+}
+
+OutputFile::OutputFile(std::string path) : path_(std::move(path)), destination_(followed(path_)) {
+  if (is_special_file(path_)) {
+    descriptor_ = ::open(path_.c_str(), O_WRONLY | O_CLOEXEC);
+  } else {
+    static std::atomic<int> serial;
+    const std::string folder = destination_.substr(0, destination_.rfind('/') + 1);
+    temporary_ = cat(folder, ".headrace-", ::getpid(), "-", serial++, ".tmp");
+    descriptor_ = ::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  }
+  if (descriptor_ < 0) fail();
+}
+
+OutputFile::~OutputFile() {
+  if (descriptor_ >= 0) ::close(descriptor_);
+  if (!temporary_.empty()) ::unlink(temporary_.c_str());
+}
+
+void OutputFile::write(std::string_view bytes) {
+  size_ += bytes.size();
+  while (!bytes.empty()) {
+    const ssize_t count = ::write(descriptor_, bytes.data(), bytes.size());
+    if (count < 0 && errno != EINTR) fail();
+    if (count > 0) bytes.remove_prefix(count);
+  }
+}
+
+void OutputFile::commit() {
+  if (temporary_.empty()) return;
+  struct stat earlier {};
+  if (::stat(destination_.c_str(), &earlier) == 0) ::fchmod(descriptor_, earlier.st_mode & 0777U);
+  if (::fsync(descriptor_) != 0 && errno != EINVAL) fail();
+  if (::close(std::exchange(descriptor_, -1)) != 0) fail();
+  if (std::rename(temporary_.c_str(), destination_.c_str()) != 0) fail();
+  temporary_.clear();
+}
+
+void OutputFile::fail() const {
+  throw Error("file-write", cat("cannot write ", ticked(path_), ": ", system_reason()),
+              errno == ENOENT ? "create its folder first" : "");
+}
+
+void write_file(const std::string& path, std::string_view bytes) {
+  OutputFile file(path);
+  file.write(bytes);
+  file.commit();
+}
+
+void check_writable(const std::string& path) {
+  struct stat status {};
+  // Opening and closing a pipe would end it for its reader.
+  if (::stat(path.c_str(), &status) == 0 && S_ISFIFO(status.st_mode)) return;
+  const OutputFile probe(path);
+}
+
+}  // namespace headrace
