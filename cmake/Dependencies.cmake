@@ -1,9 +1,39 @@
+# Finds the system's libraries. If any is missing, stops with the one line that installs them all.
 find_package(Threads REQUIRED)
-find_package(fmt REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(JPEG REQUIRED)
-find_package(PNG REQUIRED)
-find_package(ZLIB REQUIRED)
-find_package(Protobuf REQUIRED)
-find_package(yaml-cpp REQUIRED)
-find_package(CLI11 REQUIRED)
+
+set(missing)
+foreach(package CLI11 Eigen3 fmt JPEG nlohmann_json PNG Protobuf yaml-cpp ZLIB)
+  find_package(${package} QUIET)
+  if(NOT ${package}_FOUND)
+    list(APPEND missing ${package})
+  endif()
+endforeach()
+if(NOT TARGET protobuf::protoc)
+  list(APPEND missing protoc)
+endif()
+
+# Only the schema: the library beside it rejects newer models.
+find_file(HEADRACE_ONNX_PROTO onnx.proto PATH_SUFFIXES onnx)
+if(NOT HEADRACE_ONNX_PROTO)
+  list(APPEND missing onnx.proto)
+endif()
+
+# Debian 12 has no CMake package for libwebp.
+find_path(WEBP_INCLUDE_DIR webp/decode.h)
+find_library(WEBP_LIBRARY webp)
+if(WEBP_INCLUDE_DIR AND WEBP_LIBRARY)
+  add_library(WebP::webp UNKNOWN IMPORTED)
+  set_target_properties(WebP::webp PROPERTIES
+                        IMPORTED_LOCATION ${WEBP_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES ${WEBP_INCLUDE_DIR})
+else()
+  list(APPEND missing WebP)
+endif()
+
+if(missing)
+  file(STRINGS ${CMAKE_CURRENT_LIST_DIR}/apt-packages.txt packages REGEX "^[a-z]")
+  list(JOIN packages " " packages)
+  list(JOIN missing ", " missing)
+  # CMake does not wrap an indented line, so it can be pasted.
+  message(FATAL_ERROR "headrace cannot find ${missing}. To install all that it needs:\n"
+                      "  sudo apt-get install ${packages}")
+endif()
