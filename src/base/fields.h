@@ -24,14 +24,10 @@
 namespace headrace {
 
 template <class T>
-concept Record = requires {
-  T::kFieldNames;
-};
+concept Record = requires { T::kFieldNames; };
 
 template <class T>
-concept NamedEnum = std::is_enum_v<T> && requires(T value) {
-  enum_names(value);
-};
+concept NamedEnum = std::is_enum_v<T> && requires(T value) { enum_names(value); };
 
 template <class T, template <class...> class Template>
 inline constexpr bool kIsA = false;
@@ -40,7 +36,7 @@ inline constexpr bool kIsA<Template<Arguments...>, Template> = true;
 
 // Item `index` of "a, b, c". A trailing underscore, which only avoids a keyword, is dropped.
 constexpr std::string_view list_item(std::string_view list, size_t index) {
-  for (; index > 0; --index) list.remove_prefix(std::min(list.size(), list.find(',')) + 2);
+  for (; index > 0; --index) list = list.substr(list.find(',') + 2);
   list = list.substr(0, list.find(','));
   return list.ends_with('_') ? list.substr(0, list.size() - 1) : list;
 }

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "kernels/kernels.h"
+
+namespace headrace {
+
+// Constant data: naming a table runs none of its instructions.
+extern const Kernels kScalarKernels;
+#if defined(__x86_64__)
+extern const Kernels kAvx2Kernels;
+extern const Kernels kAvx512Kernels;
+#endif
+
+// Math that is not reproducible, for all back ends.
+void apply_library_math(Math function, const float* a, const float* b, float* out, int64_t count);
+
+}  // namespace headrace

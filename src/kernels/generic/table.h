@@ -1,0 +1,17 @@
+#pragma once
+
+#include "kernels/generic/apply.h"
+#include "kernels/generic/dot.h"
+#include "kernels/generic/pooling.h"
+#include "kernels/generic/rows.h"
+#include "kernels/generic/transfer.h"
+#include "kernels/generic/transpose.h"
+
+namespace headrace::generic {
+
+template <class S>
+consteval Kernels kernel_table(Isa isa, DotFamily float_dot, DotFamily byte_dot) {
+  return {isa, float_dot, byte_dot, transfer<S>, apply<S>, maximum<S>, accumulate<S>, softmax<S>, normalize<S>, transpose<S>};
+}
+
+}  // namespace headrace::generic

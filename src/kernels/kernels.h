@@ -1,0 +1,152 @@
+// The arithmetic of the engine, as one table of functions for each instruction set.
+// Every table gives the same bits. Pitches and offsets are in bytes.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "base/fields.h"
+#include "kernels/math.h"
+
+namespace headrace {
+
+HEADRACE_ENUM(Isa, scalar, avx2, avx512)
+
+// The most lanes in any table's vectors. Per-channel arrays must be readable this far past their end.
+inline constexpr int kMaxLanes = 16;
+
+// How a dot kernel wants its operands. Each lane takes four bytes of both at a step.
+enum class Packing : uint8_t {
+  one_float,
+  two_shorts,  // bytes widened to int16
+  four_bytes,  // unsigned inputs, signed weights
+};
+
+// sums[row][channel] = the sum over runs and steps of input * weight. Integer sums are exact.
+// A row's input is a few contiguous runs: for a convolution, one for each line of its window.
+struct DotTile {
+  const std::byte* const* rows;
+  const int64_t* run_offsets;
+  int64_t runs;
+  int64_t steps;             // in each run
+  const std::byte* weights;  // [run][step][channel][4 bytes]
+  std::byte* sums;           // [row][channel], dense: int32, or float for one_float
+};
+
+struct DotKernel {
+  int rows = 0;
+  void (*run)(const DotTile&) = nullptr;
+};
+
+// Like a dot kernel, but each channel reads only its own input, which is a float or an unwidened byte.
+struct DepthwiseRow {
+  const std::byte* input;
+  int64_t pixel_pitch;
+  int64_t pixels;
+  const int64_t* tap_offsets;
+  int64_t taps;
+  int64_t vectors;           // of channels
+  const std::byte* weights;  // [vector][tap][lane][4 bytes], the weight first and then zeros
+  std::byte* sums;           // [pixel][vector][lane]
+};
+
+struct DotFamily {
+  static constexpr int kMaxVectors = 4;
+  static constexpr int kMaxRows = 10;
+  static constexpr int kHeights = 3;
+
+  Packing packing;
+  int lanes;
+  int max_vectors;
+  // By the number of vectors of channels, less one, and then from the tallest tile down to a single row.
+  DotKernel tiles[kMaxVectors][kHeights];
+  void (*depthwise)(const DepthwiseRow&);
+};
+
+enum class Format : uint8_t { float32, uint8, uint16, int32 };
+
+// Rows of channels, and the real values that they stand for. Arrays have an entry for each channel.
+//
+//   float32         value + bias, if there are biases
+//   uint8, uint16   (value - zero point) * scale
+//   int32           fma(value - zero point, scale, bias): the sums of a dot kernel
+struct Source {
+  const std::byte* data = nullptr;
+  int64_t pitch = 0;
+  Format format = Format::float32;
+  const int32_t* zero_points = nullptr;
+  const float* scales = nullptr;
+  const float* biases = nullptr;
+};
+
+// Integer formats get round(fma(real, inverse scale, zero point)), ties to even, saturated; NaN gives 0.
+struct Sink {
+  std::byte* data = nullptr;
+  int64_t pitch = 0;
+  Format format = Format::float32;
+  const int32_t* zero_points = nullptr;
+  const float* inverse_scales = nullptr;
+};
+
+// The activations common enough to run in the same pass as the loads and stores.
+enum class Fused : uint8_t { none, clip, leaky_relu, silu };
+
+// out = activation(in), then, if there is an addend, clamp(that + addend). One rounding to the output's grid.
+// With the defaults it only converts. Input and output may be the same floats.
+struct Transfer {
+  int64_t rows = 0;
+  int64_t channels = 0;
+  Source in;
+  Sink out;
+  Fused activation = Fused::none;
+  float alpha = 0;
+  float beta = 0;
+  Source addend;  // in the output's format
+  float lowest = -__builtin_inff();
+  float highest = __builtin_inff();
+};
+
+// Combines `count` rows of `channels` elements into one.
+struct Gathered {
+  const std::byte* const* rows;
+  int64_t count;
+  int64_t channels;
+  Format format;
+  std::byte* out;
+};
+
+// Dense rows of floats, changed in place. Their sums run in one fixed order: docs/arithmetic.md.
+struct FloatRows {
+  float* data;
+  int64_t rows;
+  int64_t channels;
+};
+
+struct Kernels {
+  Isa isa;
+  DotFamily float_dot;
+  DotFamily byte_dot;
+
+  void (*transfer)(const Transfer&);
+  // `out` may be `a` or `b`.
+  void (*apply)(Math, const float* a, const float* b, float* out, int64_t count, float alpha, float beta);
+  // The output has the rows' format.
+  void (*maximum)(const Gathered&);
+  // Adds to the output: int32 for integer rows.
+  void (*accumulate)(const Gathered&);
+  void (*softmax)(const FloatRows&, bool logarithm);
+  // (x - mean) / sqrt(variance + epsilon), with the mean taken as zero unless `centre`.
+  void (*normalize)(const FloatRows&, bool centre, float epsilon);
+  // out[column][row] = in[row][column], for elements of four bytes.
+  void (*transpose)(const std::byte* in, int64_t in_pitch, std::byte* out, int64_t out_pitch, int64_t rows,
+                    int64_t columns);
+};
+
+// The tables that this CPU can run, slowest first.
+std::vector<const Kernels*> available_kernels();
+
+// The fastest of them, capped by the environment variable HEADRACE_ISA. Throws Error for an unknown name.
+const Kernels& best_kernels();
+
+}  // namespace headrace

@@ -1,0 +1,1 @@
+headrace_folder(ops USES base kernels)

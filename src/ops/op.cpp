@@ -1,0 +1,96 @@
+#include "ops/op.h"
+
+namespace headrace {
+namespace {
+
+// Whether every shape of type `inner` is also one of type `outer`.
+bool covers(const Shape& outer, const Shape& inner) {
+  if (outer.rank() != inner.rank()) return false;
+  for (int axis = 0; axis < outer.rank(); ++axis) {
+    const Dim wide = outer.dim(axis);
+    const Dim narrow = inner.dim(axis);
+    if (wide.fixed ? narrow != wide : wide.bounded() && !(narrow.bounded() && narrow.size <= wide.size)) return false;
+  }
+  return true;
+}
+
+void expect_activation_type(const Type& type) {
+  if (!type.is_quantized()) return;
+  const Scaling scaling = type.quantization->scaling;
+  expect(scaling == Scaling::per_tensor || scaling == Scaling::per_channel, "it cannot take or give ", type);
+}
+
+}  // namespace
+
+std::string_view op_name(const Op& op) {
+  return std::visit([](const auto& specific) { return specific.kName; }, op);
+}
+
+Role op_role(const Op& op) {
+  if (const auto* pool = std::get_if<Pool>(&op); pool != nullptr && pool->pooling == Pooling::max) return Role::movement;
+  if (const auto* resize = std::get_if<Resize>(&op); resize != nullptr && resize->only_copies()) return Role::movement;
+  return std::visit([](const auto& specific) { return specific.kRole; }, op);
+}
+
+bool moves_input(const Op& op, int index) {
+  return is_any<Concat>(op) || index == 0 || (is_any<UpdateState>(op) && index == 1);
+}
+
+Activation* final_activation(Op& op, size_t inputs) {
+  return std::visit(
+      [inputs](auto& specific) -> Activation* {
+        if constexpr (requires { specific.epilogue; }) {
+          return inputs > kAddend ? &specific.epilogue.after_add : &specific.epilogue.activation;
+        } else if constexpr (requires { specific.activation; }) {
+          return &specific.activation;
+        } else {
+          return nullptr;
+        }
+      },
+      op);
+}
+
+const Activation* final_activation(const Op& op, size_t inputs) { return final_activation(const_cast<Op&>(op), inputs); }
+
+std::vector<Type> infer(const Op& op, const Operands& in) {
+  std::vector<Type> types = std::visit([&](const auto& specific) { return specific.infer(in); }, op);
+  for (const Type& type : types) {
+    if (type.shape.is_bounded()) type.shape.elements();  // throws if it is too large
+  }
+  return types;
+}
+
+void check_types(const Op& op, const Operands& in, std::span<const Type> outputs) {
+  const std::vector<Type> inferred = infer(op, in);
+  expect(inferred.size() == outputs.size(), "it has ", count_of(std::ssize(outputs), "output"), ", not ",
+         inferred.size());
+  const Role role = op_role(op);
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    const Type& output = outputs[index];
+    expect(output.real_dtype() == inferred[index].dtype && covers(output.shape, inferred[index].shape), "it gives ",
+           inferred[index], ", not ", output);
+    expect(role != Role::host || !output.is_quantized(), "it cannot give ", output);
+    expect_activation_type(output);
+  }
+  for (int index = 0; index < in.count(); ++index) {
+    const Type& input = in.type(index);
+    expect(role != Role::host || !input.is_quantized(), "it cannot take ", input);
+    if (role == Role::movement && moves_input(op, index)) {
+      expect(input.dtype == outputs[0].dtype, "it cannot move ", input, " to ", outputs[0]);
+    }
+    if (!(is_any<Conv, Dense>(op) && index == kWeights)) expect_activation_type(input);
+  }
+}
+
+int64_t count_macs(const Op& op, const Operands& in, const Type& output) {
+  if (!is_any<Conv, Dense, MatMul, Recurrent>(op) || !output.shape.is_bounded() || !in.shape(0).is_bounded()) return 0;
+  const Shape& weights = in.shape(kWeights);
+  int64_t macs = 0;
+  const int64_t depth = is_any<MatMul>(op)      ? in.shape(0)[-1]
+                        : is_any<Recurrent>(op) ? weights[0]
+                                                : weights.elements(1, weights.rank());
+  if (__builtin_mul_overflow(output.shape.elements(), depth, &macs)) throw Error("limit", "a layer is too large");
+  return macs;
+}
+
+}  // namespace headrace

@@ -1,0 +1,1 @@
+headrace_folder(program OPTIMIZE USES ops)

@@ -1,0 +1,95 @@
+// A compiled network, as plain data. It is the same for every instruction set; the engine specialises it.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ops/op.h"
+#include "program/mapping.h"
+#include "program/processing.h"
+
+namespace headrace {
+
+// Where a value lives. A state lasts from run to run, and a slot holds weights that a session binds.
+HEADRACE_ENUM(Storage, computed, input, constant, state, slot)
+
+HEADRACE_ENUM(Device, host, npu)
+
+struct ProgramValue {
+  std::string name;
+  Type type;
+  Storage storage = Storage::computed;
+  int index = 0;  // into the program's constants, states or slots
+  HEADRACE_FIELDS(name, type, storage, index)
+};
+
+struct Layer {
+  std::string name;
+  Op op;
+  std::vector<int> inputs;  // into the function's values
+  std::vector<int> outputs;
+  std::vector<int> bodies;  // into the program's functions, before this layer's own
+  Device device = Device::host;
+  std::vector<std::string> onnx_nodes;
+  HEADRACE_FIELDS(name, op, inputs, outputs, bodies, device, onnx_nodes)
+};
+
+struct Port {
+  std::string name;
+  int value = 0;
+  HEADRACE_FIELDS(name, value)
+};
+
+// An entry point, or with no name the body of a layer. Layers come after those that they read.
+struct Function {
+  std::string name;
+  std::vector<ProgramValue> values;
+  std::vector<Layer> layers;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  HEADRACE_FIELDS(name, values, layers, inputs, outputs)
+
+  const Type& type(int value) const { return values[value].type; }
+};
+
+// A state or a slot. Both start as zeros.
+struct Variable {
+  std::string name;
+  Type type;
+  HEADRACE_FIELDS(name, type)
+};
+
+// What the compiler found, kept for `inspect`.
+struct Findings {
+  std::vector<std::string> end_nodes;  // the ONNX nodes at the cut
+  int64_t calibration_samples = 0;
+  std::optional<float> snr;  // in dB against float: the worst over the tensors at the cut
+  std::string noisiest_layer;
+  HEADRACE_FIELDS(end_nodes, calibration_samples, snr, noisiest_layer)
+};
+
+struct Program {
+  std::string name;
+  std::vector<Tensor> constants;
+  std::vector<Variable> states;
+  std::vector<Variable> slots;
+  std::vector<Function> functions;
+  std::optional<Preprocessing> preprocessing;
+  Postprocessing postprocessing;
+  std::optional<Mapping> mapping;  // of the main entry point; none for the `cpu` target
+  Findings findings;
+  HEADRACE_FIELDS(name, constants, states, slots, functions, preprocessing, postprocessing, mapping, findings)
+
+  // The index of an entry point; with no name, of the first, which is the main one. Throws Error `entry-point`.
+  int entry_index(std::string_view entry = {}) const;
+  const Function& main() const { return functions[entry_index()]; }
+};
+
+// A layer's inputs as typing sees them. They point into the program.
+std::vector<Operand> operands_of(const Program& program, const Function& function, const Layer& layer);
+
+// "conv1 (/model.0/conv/Conv)": both names, as messages give them.
+std::string describe(const Layer& layer);
+
+}  // namespace headrace
