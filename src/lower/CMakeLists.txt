@@ -1,0 +1,1 @@
+headrace_folder(lower USES ir runtime)
