@@ -11,6 +11,9 @@ dependencies:
   - transformers>=5
   - huggingface_hub
   - onnx
-  - onnxscript
   - numpy
   - pillow
+  - pip
+  - pip:
+      # conda-forge's onnxscript 0.5.6 and onnx-ir 0.1.12 are too old for PyTorch 2.13's dynamo exporter.
+      - onnxscript>=0.7
