@@ -15,6 +15,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+
 from scenes import Scene, Split, make_scene
 from scoring import Accuracy, Detection, evaluate
 

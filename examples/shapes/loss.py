@@ -6,9 +6,10 @@ Anchors are assigned by size and by distance from the centre, which is enough fo
 import math
 
 import torch
-from model import BINS, STRIDES, anchor_grid
 from torch import Tensor
 from torch.nn import functional as F
+
+from model import BINS, STRIDES, anchor_grid
 
 # The longer side, in pixels, of the boxes that each stride answers for. The ranges overlap, so that a
 # box near a boundary does not have its score divided between two strides.

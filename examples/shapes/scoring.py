@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+
 from scenes import Floats, Scene
 
 IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)

@@ -13,11 +13,12 @@ from pathlib import Path
 import numpy as np
 import onnx
 import torch
+from PIL import Image
+from torch import Tensor
+
 from loss import detection_loss
 from model import IMAGE_SIZE, STRIDES, Detector
-from PIL import Image
 from scenes import CLASS_NAMES, MAX_SHAPES, Scene, Split, make_scene
-from torch import Tensor
 
 BATCH_SIZE = 16
 LEARNING_RATE = 6e-3
