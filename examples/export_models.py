@@ -5,9 +5,6 @@
 The graphs are left as the exporter writes them, because that is what users bring to the compiler.
 """
 
-# PyTorch is absent where the repository is linted, so nn.Module has no type there.
-# mypy: allow-subclassing-any
-
 import argparse
 import shutil
 import sys

@@ -4,9 +4,6 @@ It has the parts that make that family hard to compile: split and concat blocks,
 attention, upsampling, and box decoding left attached to the graph.
 """
 
-# PyTorch is absent where the repository is linted, so nn.Module has no type there.
-# mypy: allow-subclassing-any
-
 import math
 
 import torch
