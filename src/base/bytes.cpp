@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <utility>
 
 #include "base/error.h"
 
@@ -19,6 +20,13 @@ Bytes Bytes::slice(size_t offset, size_t size) const {
 }
 
 void Buffer::Free::operator()(void* block) const { std::free(block); }
+
+Buffer& Buffer::operator=(Buffer&& other) noexcept {
+  block_ = std::move(other.block_);
+  data_ = std::exchange(other.data_, nullptr);
+  size_ = std::exchange(other.size_, 0);
+  return *this;
+}
 
 void Buffer::reserve(size_t size) {
   if (data_ != nullptr && size <= size_) return;

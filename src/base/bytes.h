@@ -39,6 +39,9 @@ class Buffer {
 
   Buffer() = default;
   explicit Buffer(size_t size) { reserve(size); }
+  // Both leave `other` empty, so that it can be reserved again.
+  Buffer(Buffer&& other) noexcept { *this = std::move(other); }
+  Buffer& operator=(Buffer&& other) noexcept;
 
   // Growing discards the contents. Throws Error when the machine cannot give that much.
   void reserve(size_t size);

@@ -36,9 +36,10 @@ Bytes read_stream(int descriptor, const std::string& path) {
   }
 }
 
-bool is_special_file(const std::string& path) {
-  struct stat status {};
-  return ::stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode);
+// False for a device or a pipe, and for a path that can name no file, which would fail only at the rename.
+bool is_replaceable(const std::string& path) {
+  struct stat status{};
+  return ::stat(path.c_str(), &status) == 0 ? S_ISREG(status.st_mode) : errno == ENOENT && !path.empty();
 }
 
 std::string followed(const std::string& path) {
@@ -53,7 +54,7 @@ Bytes read_file(const std::string& path) {
   if (descriptor < 0) fail_to_read(path);
   const std::unique_ptr<int, void (*)(const int*)> closer(&descriptor,
                                                           [](const int* open) { ::close(*open); });
-  struct stat status {};
+  struct stat status{};
   if (::fstat(descriptor, &status) != 0) fail_to_read(path);
   const auto size = static_cast<size_t>(status.st_size);
   void* data =
@@ -63,7 +64,7 @@ Bytes read_file(const std::string& path) {
 }
 
 OutputFile::OutputFile(std::string path) : path_(std::move(path)), destination_(followed(path_)) {
-  if (is_special_file(path_)) {
+  if (!is_replaceable(path_)) {
     descriptor_ = ::open(path_.c_str(), O_WRONLY | O_CLOEXEC);
   } else {
     static std::atomic<int> serial;
@@ -90,7 +91,7 @@ void OutputFile::write(std::string_view bytes) {
 
 void OutputFile::commit() {
   if (temporary_.empty()) return;
-  struct stat earlier {};
+  struct stat earlier{};
   if (::stat(destination_.c_str(), &earlier) == 0) ::fchmod(descriptor_, earlier.st_mode & 0777U);
   if (::fsync(descriptor_) != 0 && errno != EINVAL) fail();
   if (::close(std::exchange(descriptor_, -1)) != 0) fail();
@@ -110,7 +111,7 @@ void write_file(const std::string& path, std::string_view bytes) {
 }
 
 void check_writable(const std::string& path) {
-  struct stat status {};
+  struct stat status{};
   // Opening and closing a pipe would end it for its reader.
   if (::stat(path.c_str(), &status) == 0 && S_ISFIFO(status.st_mode)) return;
   const OutputFile probe(path);
