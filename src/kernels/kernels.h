@@ -78,6 +78,7 @@ struct Source {
   const int32_t* zero_points = nullptr;
   const float* scales = nullptr;
   const float* biases = nullptr;
+  bool uniform = false;  // every vector of channels uses the start of the arrays
 };
 
 // Integer formats get round(fma(real, inverse scale, zero point)), ties to even, saturated; NaN gives 0.
@@ -87,6 +88,7 @@ struct Sink {
   Format format = Format::float32;
   const int32_t* zero_points = nullptr;
   const float* inverse_scales = nullptr;
+  bool uniform = false;
 };
 
 // The activations common enough to run in the same pass as the loads and stores.

@@ -12,6 +12,7 @@ class ColumnReader {
  public:
   HEADRACE_INLINE ColumnReader(const Source& source, int64_t channel)
       : data_(source.data + channel * sizeof(T)), pitch_(source.pitch) {
+    if (source.uniform) channel = 0;
     if (source.biases != nullptr) bias_ = S::load(source.biases + channel);
     if constexpr (!std::is_same_v<T, float>) {
       zero_point_ = S::load(source.zero_points + channel);
@@ -43,6 +44,7 @@ class ColumnWriter {
  public:
   HEADRACE_INLINE ColumnWriter(const Sink& sink, int64_t channel)
       : data_(sink.data + channel * sizeof(T)), pitch_(sink.pitch) {
+    if (sink.uniform) channel = 0;
     if constexpr (!std::is_same_v<T, float>) {
       zero_point_ = to_floats<S>(S::load(sink.zero_points + channel));
       inverse_scale_ = S::load(sink.inverse_scales + channel);

@@ -1,0 +1,1 @@
+headrace_folder(allocate USES program target)

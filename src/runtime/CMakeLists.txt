@@ -1,0 +1,1 @@
+headrace_folder(runtime OPTIMIZE USES program)

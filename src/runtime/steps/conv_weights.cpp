@@ -1,0 +1,141 @@
+#include "runtime/steps/conv_weights.h"
+
+namespace headrace {
+namespace {
+
+// Depthwise kernels hold no panel in registers, so their panels are only a unit of work.
+constexpr int kDepthwisePanel = 64;
+
+template <class Stored>
+auto weight_plane(Stored weight, int plane) {
+  if constexpr (std::is_same_v<Stored, int16_t>) {
+    const auto low = static_cast<int8_t>(weight);
+    return plane == 0 ? low : static_cast<int8_t>((weight - low) / 256);
+  } else {
+    return weight;
+  }
+}
+
+}  // namespace
+
+ConvWeights::ConvWeights(const Kernels& kernels, const Type& type, const View& weights, const View& bias,
+                         const Codec& input, int64_t groups, bool dilated_across)
+    : family_(type.is_quantized() ? &kernels.byte_dot : &kernels.float_dot),
+      depthwise_(groups > 1 && weights.shape[0] == groups && weights.shape[1] == 1),
+      groups_(depthwise_ ? 1 : groups),
+      inputs_(depthwise_ ? groups : weights.shape[1]),
+      outputs_(weights.shape[0] / groups_),
+      height_(weights.shape[2]),
+      width_(weights.shape[3]),
+      panels_(outputs_, family_->lanes, depthwise_ ? kDepthwisePanel / family_->lanes : family_->max_vectors),
+      runs_across_(dilated_across || depthwise_ ? width_ : 1),
+      steps_(depthwise_ ? 1 : ceil_div(width_ / runs_across_ * inputs_ * packed_element_bytes(family_->packing), 4)),
+      planes_(type.dtype == DType::int16 ? 2 : 1),
+      packed_(planes_ * groups_ * panels_.padded_channels() * height_ * runs_across_ * steps_ * 4),
+      biases_(weights.shape[0] + kMaxLanes) {
+  bias.copy_to(reinterpret_cast<std::byte*>(biases_.data()));
+  if (!type.is_quantized()) {
+    pack_floats(weights);
+    return;
+  }
+  scales_ = type.quantization->scales;
+  scales_.resize(biases_.size());
+  if (planes_ == 2) {
+    pack_integers(weights.as<const int16_t>(), input);
+  } else {
+    pack_integers(weights.as<const int8_t>(), input);
+  }
+}
+
+std::byte* ConvWeights::address(int plane, int64_t group, const Panel& panel) const {
+  const int64_t channel = (plane * groups_ + group) * panels_.padded_channels() + panel.first;
+  return packed_.data() + channel * height_ * runs_across_ * steps_ * 4;
+}
+
+// `weights` starts at the panel's first channel.
+template <class Stored>
+void ConvWeights::pack(const Stored* weights, int plane, int64_t group, const Panel& panel) {
+  const int64_t taps = height_ * width_;
+  visit_packing(family_->packing, [&]<class Element>(Element) {
+    constexpr int64_t kPerStep = 4 / sizeof(Element);
+    auto* to = reinterpret_cast<Element*>(address(plane, group, panel));
+    if (depthwise_) {
+      const int lanes = family_->lanes;
+      for (int64_t channel = 0; channel < panel.channels; ++channel) {
+        for (int64_t tap = 0; tap < taps; ++tap) {
+          const int64_t lane = (channel / lanes * taps + tap) * lanes + channel % lanes;
+          to[lane * kPerStep] = static_cast<Element>(weight_plane(weights[channel * taps + tap], plane));
+        }
+      }
+      return;
+    }
+    // A run goes pixel by pixel, where the stored weights go channel by channel.
+    const int64_t run_pixels = width_ / runs_across_;
+    std::vector<int64_t> stored_at;
+    for (int64_t pixel = 0; pixel < run_pixels; ++pixel) {
+      for (int64_t input = 0; input < inputs_; ++input) stored_at.push_back(input * taps + pixel);
+    }
+    for (int64_t run = 0; run < height_ * runs_across_; ++run, to += steps_ * panel.width * kPerStep) {
+      pack_run(to, panel, std::ssize(stored_at),
+               [from = weights + run * run_pixels, row = inputs_ * taps, at = stored_at.data(), plane](int64_t channel, int64_t index) {
+                 return weight_plane(from[channel * row + at[index]], plane);
+               });
+    }
+  });
+}
+
+void ConvWeights::pack_floats(const View& weights) {
+  const int64_t row = weights.shape.elements(1, 4);
+  // Half-precision weights are widened a panel at a time.
+  std::vector<float> widened(weights.dtype == DType::float32 ? 0 : panels_.widest() * row);
+  for (int64_t group = 0; group < groups_; ++group) {
+    for (int64_t index = 0; index < panels_.count(); ++index) {
+      const Panel panel = panels_[index];
+      const std::byte* stored = weights.data + (group * outputs_ + panel.first) * row * size_of(weights.dtype);
+      if (!widened.empty()) convert_elements(weights.dtype, stored, DType::float32, widened.data(), panel.channels * row);
+      pack(widened.empty() ? reinterpret_cast<const float*>(stored) : widened.data(), 0, group, panel);
+    }
+  }
+}
+
+template <class Stored>
+void ConvWeights::pack_integers(const Stored* weights, const Codec& input) {
+  const int64_t taps = height_ * width_;
+  const int64_t row = depthwise_ ? taps : inputs_ * taps;
+  offsets_.resize(biases_.size());
+  narrow_offsets_.resize(biases_.size());
+  std::vector<int32_t> zero_points(row);
+  for (int64_t group = 0; group < groups_; ++group) {
+    for (int64_t index = 0; index < panels_.count(); ++index) {
+      const Panel panel = panels_[index];
+      for (int plane = 0; plane < planes_; ++plane) pack(weights + (group * outputs_ + panel.first) * row, plane, group, panel);
+    }
+    for (int64_t output = group * outputs_; output < (group + 1) * outputs_; ++output) {
+      if (depthwise_ || output == group * outputs_) {
+        for (int64_t i = 0; i < row; ++i) zero_points[i] = input.zero_point(depthwise_ ? output : group * inputs_ + i / taps);
+      }
+      int64_t offset = 0;
+      for (int64_t i = 0; i < row; ++i) offset += weights[output * row + i] * zero_points[i];
+      offsets_[output] = static_cast<double>(offset);
+      narrow_offsets_[output] = static_cast<int32_t>(offset);
+    }
+  }
+}
+
+Source ConvWeights::sums_source(const std::byte* sums, int64_t pitch, int64_t channel) const {
+  if (!is_integer()) return {.data = sums, .pitch = pitch, .biases = &biases_[channel]};
+  return {sums, pitch, Format::int32, &narrow_offsets_[channel], &scales_[channel], &biases_[channel]};
+}
+
+Source ConvWeights::totals_source(const double* totals, float* reals, int64_t rows, int64_t width, int64_t channel) const {
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t i = 0; i < width; ++i) {
+      reals[row * width + i] = static_cast<float>(totals[row * width + i] - offsets_[channel + i]) * scales_[channel + i];
+    }
+  }
+  Source source = float_source(reals, width);
+  source.biases = &biases_[channel];
+  return source;
+}
+
+}  // namespace headrace

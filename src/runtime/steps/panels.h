@@ -1,0 +1,98 @@
+// The right-hand side of a product, cut into panels of channels and packed for a family of dot kernels.
+#pragma once
+
+#include <cstring>
+#include <vector>
+
+#include "base/shape.h"
+#include "kernels/kernels.h"
+
+namespace headrace {
+
+struct Panel {
+  int64_t first;     // channel
+  int64_t channels;  // that exist
+  int vectors;
+  int64_t width;  // channels, with the padding
+};
+
+// Cuts channels into the fewest panels that a family can take, as evenly as whole vectors allow.
+class PanelSplit {
+ public:
+  PanelSplit(int64_t channels, int lanes, int max_vectors)
+      : channels_(channels), lanes_(lanes), vectors_(ceil_div(channels, lanes)), count_(ceil_div(vectors_, max_vectors)) {}
+
+  int64_t count() const { return count_; }
+  int64_t padded_channels() const { return vectors_ * lanes_; }
+  int64_t widest() const { return ceil_div(vectors_, count_) * lanes_; }
+
+  Panel operator[](int64_t index) const {
+    const int64_t first = index * vectors_ / count_ * lanes_;
+    const int64_t width = (index + 1) * vectors_ / count_ * lanes_ - first;
+    return {first, std::min(width, channels_ - first), static_cast<int>(width / lanes_), width};
+  }
+
+ private:
+  int64_t channels_;
+  int lanes_;
+  int64_t vectors_;
+  int64_t count_;
+};
+
+constexpr int64_t packed_element_bytes(Packing packing) {
+  return packing == Packing::one_float ? 4 : packing == Packing::two_shorts ? 2 : 1;
+}
+
+// Calls `visit(Element{})` with the type of a packed weight.
+template <class Visit>
+void visit_packing(Packing packing, Visit visit) {
+  switch (packing) {
+    case Packing::one_float: return visit(float{});
+    case Packing::two_shorts: return visit(int16_t{});
+    case Packing::four_bytes: return visit(int8_t{});
+  }
+}
+
+// Packs one run of `length` weights for each of a panel's channels, from `weight(channel, index)`.
+// The padding is zero, so it does not matter what the kernel reads beside a row's last element.
+template <class Element, class Weight>
+void pack_run(Element* to, const Panel& panel, int64_t length, Weight weight) {
+  constexpr int64_t kPerStep = 4 / sizeof(Element);
+  for (int64_t index = 0; index < length; index += kPerStep, to += panel.width * kPerStep) {
+    const int64_t count = std::min(kPerStep, length - index);
+    if (count < kPerStep || panel.channels < panel.width) std::memset(to, 0, panel.width * 4);
+    for (int64_t channel = 0; channel < panel.channels; ++channel) {
+      for (int64_t i = 0; i < kPerStep; ++i) {
+        if (i < count) to[channel * kPerStep + i] = static_cast<Element>(weight(channel, index + i));
+      }
+    }
+  }
+}
+
+// A batch is the rows whose sums are finished together, while they are still in the first-level cache.
+inline constexpr int64_t kTilesPerBatch = 4;
+inline constexpr int64_t kMaxBatchRows = kTilesPerBatch * DotFamily::kMaxRows;
+
+inline int64_t batch_rows(const DotFamily& family, const Panel& panel) {
+  return kTilesPerBatch * family.tiles[panel.vectors - 1][0].rows;
+}
+
+// Fills `tile.sums` for up to batch_rows rows, with the tallest kernels that fit. The last may compute
+// spare rows, so `rows` and the sums have room for a whole batch.
+void multiply_rows(const DotFamily& family, const Panel& panel, DotTile tile, const std::byte** rows, int64_t count);
+
+// Copies elements of activations into the form that a family reads. A 16-bit activation is multiplied
+// as two bytes, and `plane` picks the low one or the high one.
+struct Stager {
+  Format format;
+  int64_t staged_bytes;  // of an element
+  int plane = 0;
+
+  bool is_copy() const { return format == Format::float32 || (format == Format::uint8 && staged_bytes == 1); }
+  void operator()(const std::byte* from, std::byte* to, int64_t count) const;
+};
+
+// Products of byte planes, added up in double, which is exact for them.
+void add_plane_sums(const int32_t* sums, int plane, double* totals, int64_t count);
+
+}  // namespace headrace

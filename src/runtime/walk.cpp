@@ -1,0 +1,156 @@
+#include "runtime/walk.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace headrace {
+namespace {
+
+template <int kBytes>
+void copy_elements(const Block& block) {
+  const Tile from = block.tiles[0];
+  const Tile to = block.tiles[1];
+  for (int64_t row = 0, rows = block.rows, columns = block.columns; row < rows; ++row) {
+    for (int64_t column = 0; column < columns; ++column) {
+      std::memcpy(to.data + row * to.pitch + column * to.stride, from.data + row * from.pitch + column * from.stride, kBytes);
+    }
+  }
+}
+
+// The innermost axis along which the tensor is contiguous, or -1.
+int contiguous_axis(const Shape& shape, const Strided& tensor, int64_t element_bytes) {
+  int axis = shape.rank() - 1;
+  while (axis >= 0 && (shape[axis] == 1 || tensor.strides[axis] != element_bytes)) --axis;
+  return axis;
+}
+
+}  // namespace
+
+Strided Strided::broadcast(const View& view, int rank) {
+  Strided result = {view.data};
+  int64_t stride = size_of(view.dtype);
+  for (int axis = -1; axis >= -view.shape.rank(); --axis) {
+    result.strides[rank + axis] = view.shape[axis] == 1 ? 0 : stride;
+    stride = axis == -1 ? view.pitch : stride * view.shape[axis];
+  }
+  return result;
+}
+
+Walk::Walk(const Shape& shape, std::initializer_list<Strided> tensors, Columns columns)
+    : count_(static_cast<int>(tensors.size())), whole_rows_(columns == Columns::whole) {
+  const Strided* tensor = tensors.begin();
+  for (int t = 0; t < count_; ++t) data_[t] = tensor[t].data;
+  const int protected_axes = columns == Columns::merged ? 0 : 1;
+  for (int axis = shape.rank() - 1; axis >= 0; --axis) {
+    if (shape[axis] == 1 && rank_ >= protected_axes) continue;
+    bool merges = rank_ > protected_axes;
+    for (int t = 0; merges && t < count_; ++t) merges = tensor[t].strides[axis] == strides_[t][rank_ - 1] * sizes_[rank_ - 1];
+    if (merges) {
+      sizes_[rank_ - 1] *= shape[axis];
+      continue;
+    }
+    for (int t = 0; t < count_; ++t) strides_[t][rank_] = tensor[t].strides[axis];
+    sizes_[rank_++] = shape[axis];
+  }
+  while (rank_ < 2) sizes_[rank_++] = 1;
+}
+
+void Walk::for_each_block(Workers& workers, int64_t most, int64_t scratch_bytes,
+                          FunctionRef<void(const Block&, std::byte*)> task) const {
+  int64_t planes = 1;
+  for (int axis = 2; axis < rank_; ++axis) planes *= sizes_[axis];
+  const int64_t elements = planes * sizes_[1] * sizes_[0];
+  if (elements == 0) return;
+  const int64_t columns = whole_rows_ ? sizes_[0] : std::min(sizes_[0], most);
+  const int64_t rows = std::clamp<int64_t>(most / columns, 1, sizes_[1]);
+  const int64_t across = ceil_div(sizes_[0], columns);
+  const int64_t down = ceil_div(sizes_[1], rows);
+  workers.for_each(planes * down * across, elements, scratch_bytes, [&](int64_t index, std::byte* scratch) {
+    const int64_t column = index % across * columns;
+    const int64_t row = index / across % down * rows;
+    Block block = {std::min(rows, sizes_[1] - row), std::min(columns, sizes_[0] - column), column, {}};
+    for (int t = 0; t < count_; ++t) {
+      block.tiles[t] = {data_[t] + row * strides_[t][1] + column * strides_[t][0], strides_[t][1], strides_[t][0]};
+    }
+    int64_t plane = index / across / down;
+    for (int axis = 2; axis < rank_; plane /= sizes_[axis++]) {
+      for (int t = 0; t < count_; ++t) block.tiles[t].data += plane % sizes_[axis] * strides_[t][axis];
+    }
+    task(block, scratch);
+  });
+}
+
+void copy_block(const Block& block, int64_t element_bytes) {
+  const Tile& from = block.tiles[0];
+  const Tile& to = block.tiles[1];
+  if (from.stride == element_bytes && to.stride == element_bytes) {
+    for (int64_t row = 0; row < block.rows; ++row) {
+      std::memcpy(to.data + row * to.pitch, from.data + row * from.pitch, block.columns * element_bytes);
+    }
+    return;
+  }
+  switch (element_bytes) {
+    case 1: return copy_elements<1>(block);
+    case 2: return copy_elements<2>(block);
+    case 4: return copy_elements<4>(block);
+    default: return copy_elements<8>(block);
+  }
+}
+
+void copy_strided(const Kernels& kernels, Workers& workers, const Shape& shape, int64_t element_bytes,
+                  const Strided& from, const Strided& to) {
+  constexpr int64_t kBlockBytes = 16384;
+  const int read_axis = contiguous_axis(shape, from, element_bytes);
+  const int write_axis = contiguous_axis(shape, to, element_bytes);
+  if (read_axis == write_axis || read_axis < 0 || write_axis < 0) {
+    Walk(shape, {from, to}).for_each_block(workers, kBlockBytes / element_bytes, 0,
+                                           [&](const Block& block, std::byte*) { copy_block(block, element_bytes); });
+    return;
+  }
+
+  // A transposition. Blocks are nearly square in the two contiguous directions, so both sides use whole lines.
+  struct Side {
+    int64_t length;
+    int64_t other_stride;
+  };
+  Shape rest = shape;
+  const auto take_run = [&](int axis, const Strided& own, const Strided& other) {
+    Side side = {shape[axis], other.strides[axis]};
+    rest.set(axis, 1);
+    while (--axis >= 0 && axis != read_axis && axis != write_axis && own.strides[axis] == side.length * element_bytes &&
+           other.strides[axis] == side.length * side.other_stride) {
+      side.length *= shape[axis];
+      rest.set(axis, 1);
+    }
+    return side;
+  };
+  const Side read = take_run(read_axis, from, to);
+  const Side write = take_run(write_axis, to, from);
+  constexpr int64_t kEdge = 64;
+  const int64_t read_edge = std::min(read.length, round_up(kEdge * kEdge / std::min(write.length, kEdge), kEdge));
+  const int64_t write_edge = std::min(write.length, round_up(kEdge * kEdge / read_edge, kEdge));
+  const int64_t across = ceil_div(read.length, read_edge);
+  const int64_t down = ceil_div(write.length, write_edge);
+  workers.for_each(rest.elements() * down * across, shape.elements(), 0, [&](int64_t index, std::byte*) {
+    const int64_t r = index % across * read_edge;
+    const int64_t w = index / across % down * write_edge;
+    std::byte* in = from.data + r * element_bytes + w * write.other_stride;
+    std::byte* out = to.data + w * element_bytes + r * read.other_stride;
+    int64_t plane = index / across / down;
+    for (int axis = rest.rank() - 1; axis >= 0; plane /= rest[axis--]) {
+      in += plane % rest[axis] * from.strides[axis];
+      out += plane % rest[axis] * to.strides[axis];
+    }
+    const int64_t reads = std::min(read_edge, read.length - r);
+    const int64_t writes = std::min(write_edge, write.length - w);
+    if (element_bytes == 4) {
+      kernels.transpose(in, write.other_stride, out, read.other_stride, writes, reads);
+    } else if (reads > writes) {
+      copy_block({writes, reads, 0, {{{in, write.other_stride, element_bytes}, {out, element_bytes, read.other_stride}}}}, element_bytes);
+    } else {
+      copy_block({reads, writes, 0, {{{in, element_bytes, write.other_stride}, {out, read.other_stride, element_bytes}}}}, element_bytes);
+    }
+  });
+}
+
+}  // namespace headrace

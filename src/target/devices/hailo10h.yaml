@@ -1,0 +1,43 @@
+# Hailo-10H, rated at 20 TOPS. Its published frame rates match the 15H's, so it is taken to have that core.
+# From public sources only: no figure has been confirmed on a chip.
+name: hailo10h
+clusters:
+  value: 5
+  confidence: documented
+  basis: HailoRT's table of clusters has this many
+controllers_per_cluster:
+  value: 16
+  confidence: derived
+  basis: users' reports put the chip's limit at 80
+subclusters_per_cluster:
+  value: 48
+  confidence: derived
+  basis: the Hailo-15H's, which is a lower bound
+subclusters_per_node:
+  value: 8
+  confidence: derived
+  basis: no placement in the model zoo gives a node more
+macs_per_subcluster:
+  value: 64
+  confidence: guessed
+  basis: assumed unchanged from the Hailo-8
+clock_mhz:
+  value: 650
+  confidence: guessed
+  basis: what 240 subclusters would need for the rated 20 TOPS
+banks_per_cluster:
+  value: 128
+  confidence: derived
+  basis: a capacity error in a user's report gives this limit
+bank_bytes:
+  value: 32768
+  confidence: guessed
+  basis: assumed unchanged from the Hailo-8
+streams_in:
+  value: 20
+  confidence: derived
+  basis: the Hailo-15H's, from an error in a user's report
+streams_out:
+  value: 16
+  confidence: guessed
+  basis: assumed unchanged from the Hailo-8

@@ -1,0 +1,195 @@
+#include "target/target_file.h"
+
+#include <yaml-cpp/yaml.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+#include "base/error.h"
+
+namespace headrace {
+namespace {
+
+struct FigureKey {
+  const char* name;
+  int64_t Target::* field;
+  int64_t least;
+  int64_t most;
+};
+
+// The least are what one node needs when it spills: a bank for weights and one for rows, and a stream each
+// way beside its own. So any layer fits any valid target. The most keep every product of figures in range.
+constexpr std::array kFigureKeys = {
+    FigureKey{"clusters", &Target::clusters, 1, 256},
+    FigureKey{"controllers_per_cluster", &Target::controllers_per_cluster, 1, 1024},
+    FigureKey{"subclusters_per_cluster", &Target::subclusters_per_cluster, 1, 65536},
+    FigureKey{"subclusters_per_node", &Target::subclusters_per_node, 1, 65536},
+    FigureKey{"macs_per_subcluster", &Target::macs_per_subcluster, 1, 1 << 20},
+    FigureKey{"clock_mhz", &Target::clock_mhz, 1, 100000},
+    FigureKey{"banks_per_cluster", &Target::banks_per_cluster, 2, 65536},
+    FigureKey{"bank_bytes", &Target::bank_bytes, 1, 1 << 30},
+    FigureKey{"streams_in", &Target::streams_in, 2, 1024},
+    FigureKey{"streams_out", &Target::streams_out, 2, 1024},
+};
+
+constexpr const char* kSeeTargetDocs = "docs/targets.md lists the keys, with an example";
+
+// A value with the line of its key, since an empty value has no line of its own.
+struct YamlEntry {
+  YAML::Node value;
+  int line;
+};
+using YamlEntries = std::map<std::string, YamlEntry>;
+
+class TargetReader {
+ public:
+  explicit TargetReader(std::string origin) : origin_(std::move(origin)) {}
+
+  Target read(std::string_view yaml) const {
+    std::vector<std::string> keys = {"name"};
+    for (const FigureKey& key : kFigureKeys) keys.emplace_back(key.name);
+    const YamlEntries entries = entries_of(load(yaml), keys, keys);
+
+    Target target = {.name = text_of(entries.at("name"), "name")};
+    for (const FigureKey& key : kFigureKeys) read_figure(entries.at(key.name), key, target);
+    if (target.subclusters_per_node > target.subclusters_per_cluster) {
+      fail(entries.at("subclusters_per_node").line,
+           cat("`subclusters_per_node` is ", target.subclusters_per_node, ", but a cluster has only ",
+               target.subclusters_per_cluster),
+           "a node sits on one cluster: lower this, or raise `subclusters_per_cluster`");
+    }
+    return target;
+  }
+
+ private:
+  // Lines count from 0, as yaml-cpp's do. A negative one stands for the whole file.
+  [[noreturn]] void fail(int line, const std::string& reason,
+                         const std::string& help = kSeeTargetDocs) const {
+    throw Error("target-invalid",
+                cat("target ", ticked(origin_), line < 0 ? "" : cat(", line ", line + 1), ": ", reason),
+                help);
+  }
+
+  // yaml-cpp misreads a tab in the indentation, and drops a second document, so both are caught here.
+  void check_lines(std::string_view yaml) const {
+    bool has_content = false;
+    bool has_ended = false;
+    for (int number = 0; !yaml.empty(); ++number) {
+      const std::string_view line = yaml.substr(0, yaml.find('\n'));
+      yaml.remove_prefix(std::min(line.size() + 1, yaml.size()));
+      const size_t indent = line.find_first_not_of(" \t");
+      if (indent == std::string_view::npos || line[indent] == '#' || line[0] == '%') continue;
+      if (line.find('\t') < indent)
+        fail(number, "the line is indented with a tab", "YAML indents with spaces only");
+      if (line.starts_with("---") || line.starts_with("...")) {
+        has_ended = has_content;
+      } else if (has_ended) {
+        fail(number, "a second YAML document starts here", "describe one target in a file");
+      } else {
+        has_content = true;
+      }
+    }
+  }
+
+  YAML::Node load(std::string_view yaml) const {
+    if (yaml.find('\0') != std::string_view::npos) {
+      fail(-1, "the file is not UTF-8 text",
+           "a target is a YAML file; if this one is UTF-16, save it as UTF-8");
+    }
+    const std::string text = with_plain_line_ends(yaml);
+    check_lines(text);
+    try {
+      const YAML::Node root = YAML::Load(text);
+      if (!root.IsMap()) fail(-1, "the file holds no `key: value` lines");
+      return root;
+    } catch (const YAML::Exception& error) {
+      fail(error.mark.line, cat("this is not valid YAML: ", printable(error.msg)));
+    }
+  }
+
+  // Without a byte order mark, and with "\n" for "\r\n" and for "\r".
+  static std::string with_plain_line_ends(std::string_view yaml) {
+    constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+    if (yaml.starts_with(kByteOrderMark)) yaml.remove_prefix(kByteOrderMark.size());
+    std::string text;
+    for (size_t i = 0; i < yaml.size(); ++i) {
+      if (yaml.substr(i, 2) != "\r\n") text += yaml[i] == '\r' ? '\n' : yaml[i];
+    }
+    return text;
+  }
+
+  // `line` is where to report a missing key.
+  YamlEntries entries_of(const YAML::Node& map, const std::vector<std::string>& known,
+                         const std::vector<std::string>& required, int line = -1) const {
+    YamlEntries entries;
+    for (const auto& pair : map) {
+      const std::string& key = pair.first.Scalar();
+      const int key_line = pair.first.Mark().line;
+      if (std::ranges::find(known, key) == known.end()) {
+        const std::vector<std::string> near = near_matches(key, known, 1);
+        fail(key_line, cat("the key ", ticked(key), " is unknown"),
+             near.empty() ? cat("the keys here are ", join(known))
+                          : cat("did you mean ", ticked(near[0]), "?"));
+      }
+      const auto [entry, is_new] = entries.try_emplace(key, YamlEntry{pair.second, key_line});
+      if (!is_new)
+        fail(key_line, cat(ticked(key), " is already set on line ", entry->second.line + 1),
+             "keep one of them");
+    }
+    std::vector<std::string> missing;
+    for (const std::string& key : required) {
+      if (!entries.contains(key)) missing.push_back(ticked(key));
+    }
+    if (!missing.empty()) fail(line, cat(join(missing), missing.size() == 1 ? " is" : " are", " missing"));
+    return entries;
+  }
+
+  std::string text_of(const YamlEntry& entry, std::string_view key) const {
+    if (entry.value.IsMap() || entry.value.IsSequence())
+      fail(entry.line, cat(ticked(key), " takes a single value"));
+    if (entry.value.Scalar().empty()) fail(entry.line, cat(ticked(key), " has no value"));
+    return entry.value.Scalar();
+  }
+
+  int64_t number_of(const YamlEntry& entry, const FigureKey& key) const {
+    const std::string text = text_of(entry, key.name);
+    int64_t number = 0;
+    const auto [end, status] = std::from_chars(text.data(), text.data() + text.size(), number);
+    if (status != std::errc() || end != text.data() + text.size() || number < key.least ||
+        number > key.most) {
+      fail(entry.line, cat(ticked(key.name), " is ", ticked(text)),
+           cat("write a whole number from ", key.least, " to ", key.most, ", in digits only"));
+    }
+    return number;
+  }
+
+  void read_figure(const YamlEntry& entry, const FigureKey& key, Target& target) const {
+    if (!entry.value.IsMap()) {
+      target.*key.field = number_of(entry, key);
+      return;
+    }
+    const YamlEntries parts =
+        entries_of(entry.value, {"value", "confidence", "basis"}, {"value", "confidence"}, entry.line);
+    target.*key.field = number_of(parts.at("value"), key);
+
+    const std::string mark = text_of(parts.at("confidence"), "confidence");
+    const std::optional<Confidence> confidence = parse_enum<Confidence>(mark);
+    if (!confidence) {
+      fail(parts.at("confidence").line, cat("`confidence` is ", ticked(mark)),
+           cat("choose one of ", enum_names(Confidence{})));
+    }
+    target.sources[key.name] = {*confidence,
+                                parts.contains("basis") ? text_of(parts.at("basis"), "basis") : ""};
+  }
+
+  std::string origin_;
+};
+
+}  // namespace
+
+Target parse_target(std::string_view yaml, const std::string& origin) {
+  return TargetReader(origin).read(yaml);
+}
+
+}  // namespace headrace
