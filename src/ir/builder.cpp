@@ -11,7 +11,9 @@ std::vector<Operand> Builder::operands(const std::vector<ValueId>& values) const
   std::vector<Operand> result;
   for (const ValueId value : values) {
     const Tensor* known = constant(value);
-    result.push_back({&type(value), known == nullptr ? nullptr : known->size() == 0 ? &kNothing : known->bytes().data()});
+    result.push_back({&type(value), known == nullptr     ? nullptr
+                                    : known->size() == 0 ? &kNothing
+                                                         : known->bytes().data()});
   }
   return result;
 }
@@ -45,7 +47,9 @@ ValueId Builder::concat(std::vector<ValueId> values, int axis) {
   return add(Concat{axis}, std::move(values));
 }
 
-ValueId Builder::cast(ValueId value, DType dtype) { return this->dtype(value) == dtype ? value : add(Cast{dtype}, {value}); }
+ValueId Builder::cast(ValueId value, DType dtype) {
+  return this->dtype(value) == dtype ? value : add(Cast{dtype}, {value});
+}
 
 ValueId Builder::apply(Activation activation, ValueId value) {
   return activation.empty() ? value : add(Unary{std::move(activation)}, {value});
@@ -58,7 +62,8 @@ ValueId Builder::move_axis(ValueId value, int from, int to) {
 std::vector<int> order_moving_axis(int rank, int from, int to) {
   if (from < 0) from += rank;
   if (to < 0) to += rank;
-  expect(std::min(from, to) >= 0 && std::max(from, to) < rank, "a tensor of rank ", rank, " has too few axes");
+  expect(std::min(from, to) >= 0 && std::max(from, to) < rank, "a tensor of rank ", rank,
+         " has too few axes");
   std::vector<int> order(rank);
   std::iota(order.begin(), order.end(), 0);
   order.erase(order.begin() + from);

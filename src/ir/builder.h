@@ -22,7 +22,9 @@ class Builder {
   // Throws Error `shape` if the op cannot take these inputs.
   virtual std::vector<ValueId> add_node(Op op, std::vector<ValueId> inputs) = 0;
 
-  ValueId add(Op op, std::vector<ValueId> inputs) { return add_node(std::move(op), std::move(inputs)).front(); }
+  ValueId add(Op op, std::vector<ValueId> inputs) {
+    return add_node(std::move(op), std::move(inputs)).front();
+  }
   const Shape& shape(ValueId value) const { return type(value).shape; }
   int rank(ValueId value) const { return shape(value).rank(); }
   DType dtype(ValueId value) const { return type(value).real_dtype(); }

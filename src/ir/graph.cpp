@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <queue>
+#include <utility>
 
 namespace headrace {
 
@@ -17,7 +18,8 @@ ValueId Graph::add_constant(Tensor tensor) {
 std::vector<ValueId> Graph::add_node(Op op, std::vector<ValueId> inputs) {
   std::vector<Type> types = infer(op, Operands(operands(inputs)));
   const int position = static_cast<int>(nodes_.size());
-  return insert({.op = std::move(op), .inputs = std::move(inputs), .position = position}, std::move(types)).outputs;
+  return insert({.op = std::move(op), .inputs = std::move(inputs), .position = position}, std::move(types))
+      .outputs;
 }
 
 ValueId Graph::add_value(Value value) {
@@ -38,7 +40,8 @@ const Node& Graph::insert(Node node, std::vector<Type> output_types) {
   check_types(node.op, Operands(operands(node.inputs)), output_types);
   node.id = static_cast<NodeId>(nodes_.size());
   node.outputs.clear();
-  for (Type& type : output_types) node.outputs.push_back(add_value({.type = std::move(type), .producer = node.id}));
+  for (Type& type : output_types)
+    node.outputs.push_back(add_value({.type = std::move(type), .producer = node.id}));
   for (const ValueId input : node.inputs) edit(input).users.push_back(node.id);
   return nodes_.emplace_back(std::move(node));
 }
@@ -51,7 +54,8 @@ std::vector<const Node*> Graph::nodes() const {
   for (const Node& node : nodes_) {
     if (node.removed) continue;
     ++live;
-    waiting[node.id] = std::ranges::count_if(node.inputs, [&](ValueId input) { return producer(input) != nullptr; });
+    waiting[node.id] =
+        std::ranges::count_if(node.inputs, [&](ValueId input) { return producer(input) != nullptr; });
     if (waiting[node.id] == 0) ready.emplace(node.position, node.id);
   }
   std::vector<const Node*> order;
@@ -79,7 +83,8 @@ bool Graph::is_output(ValueId value) const {
 
 const Node* Graph::sole_user(ValueId value) const {
   const std::vector<NodeId>& users = this->value(value).users;
-  if (users.empty() || std::ranges::count(users, users[0]) != std::ssize(users) || is_output(value)) return nullptr;
+  if (users.empty() || std::ranges::count(users, users[0]) != std::ssize(users) || is_output(value))
+    return nullptr;
   return &node(users[0]);
 }
 
@@ -95,8 +100,9 @@ void Graph::replace_uses(ValueId from, ValueId to) {
 }
 
 bool Graph::is_needed(const Node& node) const {
-  return node.is<UpdateState>() ||
-         std::ranges::any_of(node.outputs, [&](ValueId output) { return !value(output).users.empty() || is_output(output); });
+  return node.is<UpdateState>() || std::ranges::any_of(node.outputs, [&](ValueId output) {
+           return !value(output).users.empty() || is_output(output);
+         });
 }
 
 std::vector<NodeId> Graph::remove_if_unused(NodeId id) {

@@ -13,7 +13,8 @@ std::vector<NodeId> heirs_of(const Graph& graph, const Node& removed, const std:
   std::vector<NodeId> computing;
   for (const NodeId id : candidates) {
     const Node& node = graph.node(id);
-    if (node.op.index() == removed.op.index() || (is_layout(node) && is_layout(removed))) same_op.push_back(id);
+    if (node.op.index() == removed.op.index() || (is_layout(node) && is_layout(removed)))
+      same_op.push_back(id);
     if (!is_layout(node)) computing.push_back(id);
   }
   return !same_op.empty() ? same_op : !computing.empty() ? computing : candidates;
@@ -70,7 +71,8 @@ Patch&& Patch::redirect(ValueId old_value, ValueId new_value) {
 }
 
 void Patch::apply_to(Graph& graph) const {
-  ensure(&graph == graph_ && graph.value_count() == first_id_ && !redirections_.empty(), "a stale or empty patch");
+  ensure(&graph == graph_ && graph.value_count() == first_id_ && !redirections_.empty(),
+         "a stale or empty patch");
   const Node& root = *graph.producer(redirections_.front().first);
   std::vector<NodeId> added;
   for (const Addition& addition : additions_) {
@@ -87,7 +89,9 @@ void Patch::apply_to(Graph& graph) const {
   for (const auto& [old_value, new_value] : redirections_) graph.replace_uses(old_value, new_value);
   // Scaffolding that the rule built and did not use goes first, so that it inherits nothing.
   std::vector<NodeId> removed;
-  const auto remove = [&](NodeId id) { std::ranges::copy(graph.remove_if_unused(id), std::back_inserter(removed)); };
+  const auto remove = [&](NodeId id) {
+    std::ranges::copy(graph.remove_if_unused(id), std::back_inserter(removed));
+  };
   for (const NodeId id : added) remove(id);
   for (const auto& redirection : redirections_) remove(graph.producer(redirection.first)->id);
   std::erase_if(added, [&](NodeId id) { return graph.node(id).removed; });
@@ -98,7 +102,8 @@ void Patch::apply_to(Graph& graph) const {
   if (added.empty() && graph.constant(stand_in) == nullptr) added = graph.value(stand_in).users;
   for (const NodeId id : removed) {
     const Node& node = graph.node(id);
-    for (const NodeId heir : heirs_of(graph, node, added)) merge_origins(graph.annotate(heir).origins, node.origins);
+    for (const NodeId heir : heirs_of(graph, node, added))
+      merge_origins(graph.annotate(heir).origins, node.origins);
   }
 }
 

@@ -7,12 +7,15 @@ namespace {
 
 std::string reference_text(const Graph& graph, ValueId id) {
   const Value& value = graph.value(id);
-  if (value.storage == Storage::state || value.storage == Storage::slot) return cat(value.storage, " ", ticked(value.name));
+  if (value.storage == Storage::state || value.storage == Storage::slot)
+    return cat(value.storage, " ", ticked(value.name));
   if (value.storage != Storage::constant) return fmt::format("%{}", static_cast<int>(id));
   return value.constant.size() == 1 ? cat(value.constant.to_vector<double>()[0]) : to_string(value.type);
 }
 
-std::string definition_text(const Graph& graph, ValueId id) { return cat(reference_text(graph, id), ": ", graph.type(id)); }
+std::string definition_text(const Graph& graph, ValueId id) {
+  return cat(reference_text(graph, id), ": ", graph.type(id));
+}
 
 void append_graph_text(std::string& text, const Graph& graph, const std::string& indent) {
   for (const GraphPort& port : graph.inputs()) {

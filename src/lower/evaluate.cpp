@@ -18,7 +18,8 @@ std::vector<Tensor> evaluate(const Graph& graph, const std::vector<Tensor>& inpu
   return outputs;
 }
 
-std::optional<std::vector<Tensor>> try_fold(const Builder& builder, const Op& op, const std::vector<ValueId>& inputs) {
+std::optional<std::vector<Tensor>> try_fold(const Builder& builder, const Op& op,
+                                            const std::vector<ValueId>& inputs) {
   if (is_any<If, Loop, UpdateState>(op)) return std::nullopt;
   int64_t growth = 0;
   for (const ValueId input : inputs) {

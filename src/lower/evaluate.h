@@ -10,6 +10,7 @@ std::vector<Tensor> evaluate(const Graph& graph, const std::vector<Tensor>& inpu
 
 // The node's outputs, if all its inputs are constant, or nothing. Results that would be far larger than the
 // inputs are left for run time.
-std::optional<std::vector<Tensor>> try_fold(const Builder& builder, const Op& op, const std::vector<ValueId>& inputs);
+std::optional<std::vector<Tensor>> try_fold(const Builder& builder, const Op& op,
+                                            const std::vector<ValueId>& inputs);
 
 }  // namespace headrace

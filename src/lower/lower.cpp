@@ -22,14 +22,16 @@ class Lowering {
     };
     for (const GraphPort& port : graph.inputs()) function.inputs.push_back({port.name, index_of(port.value)});
     for (const Node* node : graph.nodes()) {
-      Layer layer = {.name = node->name, .op = node->op, .device = node->device, .onnx_nodes = onnx_nodes(graph, *node)};
+      Layer layer = {
+          .name = node->name, .op = node->op, .device = node->device, .onnx_nodes = onnx_nodes(graph, *node)};
       if (layer.name.empty()) layer.name = op_name(node->op);
       for (const ValueId input : node->inputs) layer.inputs.push_back(index_of(input));
       for (const ValueId output : node->outputs) layer.outputs.push_back(index_of(output));
       for (const auto& body : node->bodies) layer.bodies.push_back(add_function("", *body));
       function.layers.push_back(std::move(layer));
     }
-    for (const GraphPort& port : graph.outputs()) function.outputs.push_back({port.name, index_of(port.value)});
+    for (const GraphPort& port : graph.outputs())
+      function.outputs.push_back({port.name, index_of(port.value)});
     program_.functions.push_back(std::move(function));
     return static_cast<int>(program_.functions.size()) - 1;
   }
@@ -46,8 +48,8 @@ class Lowering {
   }
 
   int constant_index(const Tensor& tensor) {
-    const auto [entry, is_new] = constants_.try_emplace({tensor.bytes().data(), tensor.dtype(), tensor.shape().to_vector()},
-                                                        program_.constants.size());
+    const auto [entry, is_new] = constants_.try_emplace(
+        {tensor.bytes().data(), tensor.dtype(), tensor.shape().to_vector()}, program_.constants.size());
     if (is_new) program_.constants.push_back(tensor);
     return entry->second;
   }

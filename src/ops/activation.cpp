@@ -23,7 +23,8 @@ int append_terms(std::vector<Term>& terms, const Activation& formula, int input)
 }  // namespace
 
 Activation Activation::combine(Math function, const Activation& left, const Activation& right) {
-  const bool gates_itself = (left.empty() && right.is(Math::sigmoid)) || (right.empty() && left.is(Math::sigmoid));
+  const bool gates_itself =
+      (left.empty() && right.is(Math::sigmoid)) || (right.empty() && left.is(Math::sigmoid));
   if (function == Math::multiply && gates_itself) return of(Math::silu);
   Activation result = left;
   const int second = append_terms(result.terms, right, 0);
@@ -38,7 +39,8 @@ Activation Activation::then(const Activation& next) const {
 }
 
 bool Activation::is_reproducible() const {
-  return std::ranges::all_of(terms, [](const Term& term) { return headrace::is_reproducible(term.function); });
+  return std::ranges::all_of(terms,
+                             [](const Term& term) { return headrace::is_reproducible(term.function); });
 }
 
 void Activation::check() const {

@@ -33,7 +33,9 @@ struct Activation {
 
   // next(this(x)).
   Activation then(const Activation& next) const;
-  Activation then(Math function, float alpha = 0, float beta = 0) const { return then(of(function, alpha, beta)); }
+  Activation then(Math function, float alpha = 0, float beta = 0) const {
+    return then(of(function, alpha, beta));
+  }
 
   bool empty() const { return terms.empty(); }
   int size() const { return static_cast<int>(terms.size()); }

@@ -12,8 +12,8 @@ struct If {
 };
 
 // (int64 most turns, condition, carried..., arguments...) gives (carried..., stacked...).
-// Its body takes (int64 turn, condition, carried..., arguments...) and gives (condition, carried..., items...).
-// Each item is stacked over the turns along a new axis 0.
+// Its body takes (int64 turn, condition, carried..., arguments...) and gives (condition, carried...,
+// items...). Each item is stacked over the turns along a new axis 0.
 struct Loop {
   int carried = 0;
   std::vector<Type> results;

@@ -33,7 +33,8 @@ std::string changed_fields(const R& record) {
   for_each_field(record, [&](std::string_view name, const auto& field) {
     const std::string text = field_text(field);
     // An enum says what kind of op this is, even at its default.
-    if (text != defaults[index++] || std::is_enum_v<std::decay_t<decltype(field)>>) changed.push_back(cat(name, "=", text));
+    if (text != defaults[index++] || std::is_enum_v<std::decay_t<decltype(field)>>)
+      changed.push_back(cat(name, "=", text));
   });
   return join(changed, " ");
 }
@@ -54,7 +55,8 @@ std::string binary_kind(Math function) {
 }  // namespace
 
 std::string layer_kind(const Op& op, const Operands& in, const Type& output) {
-  if (const auto* conv = std::get_if<Conv>(&op)) return conv->groups > 1 && in.shape(kWeights)[1] == 1 ? "dw" : "conv";
+  if (const auto* conv = std::get_if<Conv>(&op))
+    return conv->groups > 1 && in.shape(kWeights)[1] == 1 ? "dw" : "conv";
   if (const auto* pool = std::get_if<Pool>(&op)) return pool->pooling == Pooling::max ? "maxpool" : "avgpool";
   if (const auto* binary = std::get_if<Binary>(&op)) return binary_kind(binary->function);
   if (const auto* reduce = std::get_if<Reduce>(&op)) {
@@ -63,7 +65,9 @@ std::string layer_kind(const Op& op, const Operands& in, const Type& output) {
   }
   if (const auto* unary = std::get_if<Unary>(&op)) {
     if (!unary->activation.empty()) return "activation";
-    return !output.is_quantized() ? "dequantize" : in.type(0).is_quantized() ? "precision_change" : "quantize";
+    return !output.is_quantized()      ? "dequantize"
+           : in.type(0).is_quantized() ? "precision_change"
+                                       : "quantize";
   }
   if (is_any<Dense>(op)) return "fc";
   if (is_any<LayerNorm, GroupNorm>(op)) return "layer_normalization";

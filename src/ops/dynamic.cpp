@@ -37,7 +37,8 @@ std::vector<Type> Range::infer(const Operands& in) const {
   if (in.is_known(0) && in.is_known(1) && in.is_known(2)) {
     const double step = in.values<double>(2)[0];
     const double count = std::ceil((in.values<double>(1)[0] - in.values<double>(0)[0]) / step);
-    expect(step != 0 && count <= kMaxElements, "a range in steps of ", step, " would have ", count, " elements");
+    expect(step != 0 && count <= kMaxElements, "a range in steps of ", step, " would have ", count,
+           " elements");
     length = static_cast<int64_t>(std::max(count, 0.0));
   }
   Shape shape;

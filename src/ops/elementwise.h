@@ -20,7 +20,8 @@ struct Binary {
 };
 
 // `remainder` takes the dividend's sign and `modulo` the divisor's. Dividing by zero gives zero.
-HEADRACE_ENUM(IntegerMath, add, subtract, multiply, divide, remainder, modulo, minimum, maximum, pow, and_, or_, xor_, shift_left, shift_right)
+HEADRACE_ENUM(IntegerMath, add, subtract, multiply, divide, remainder, modulo, minimum, maximum, pow, and_,
+              or_, xor_, shift_left, shift_right)
 
 // On integers or bools of one type. Results wrap.
 struct IntegerBinary {

@@ -8,7 +8,8 @@ void expect_element_indices(const Operands& in, int axis) {
   in.expect_axis(0, axis);
   in.expect_dtype(1, DType::int64);
   Shape most;
-  for (int i = 0; i < in.shape(0).rank(); ++i) most.push_back(i == axis ? Dim::unbounded() : Dim::up_to(in.shape(0)[i]));
+  for (int i = 0; i < in.shape(0).rank(); ++i)
+    most.push_back(i == axis ? Dim::unbounded() : Dim::up_to(in.shape(0)[i]));
   in.expect_shape(1, most);
 }
 
@@ -21,7 +22,8 @@ Shape picked_shape(const Operands& in, int batch_axes) {
   expect(indices.dim(-1).fixed && batch_axes + indices[-1] <= data.rank(), "indices of shape ", indices,
          " do not fit data of shape ", data);
   for (int axis = 0; axis < batch_axes; ++axis) {
-    expect(may_equal(data.dim(axis), indices.dim(axis)), "the batches of ", data, " and ", indices, " differ");
+    expect(may_equal(data.dim(axis), indices.dim(axis)), "the batches of ", data, " and ", indices,
+           " differ");
   }
   const int indexed = batch_axes + static_cast<int>(indices[-1]);
   return indices.slice(0, indices.rank() - 1).followed_by(data.slice(indexed, data.rank()));

@@ -10,7 +10,8 @@ void expect_weights(const Operands& in, int rank) {
   const Type& weights = in.type(kWeights);
   expect(is_float(weights.real_dtype()) && weights.shape.is_fixed() && weights.shape.elements() > 0,
          "its weights are ", weights);
-  expect(weights.is_quantized() == in.type(kData).is_quantized(), "it multiplies ", in.type(kData), " by ", weights);
+  expect(weights.is_quantized() == in.type(kData).is_quantized(), "it multiplies ", in.type(kData), " by ",
+         weights);
   if (weights.is_quantized()) {
     expect(weights.quantization->scaling == Scaling::per_weight_row, "its weights are ", weights);
     expect(weights.shape.elements(1, rank) <= kMaxIntegerDepth, "its sums could overflow");
@@ -38,10 +39,12 @@ std::vector<Type> Conv::infer(const Operands& in) const {
   in.expect_rank(kData, 4);
   const Shape& weights = in.shape(kWeights);
   Shape shape = in.shape(kData);
-  expect(groups >= 1 && weights[0] % groups == 0, weights[0], " output channels do not make ", groups, " groups");
-  expect(may_equal(shape.dim(3), weights[1] * groups), "its input has ", shape[3], " channels, but its weights take ",
-         weights[1] * groups);
-  for (int axis = 0; axis < 2; ++axis) shape.set(axis + 1, sweeps[axis].output(shape.dim(axis + 1), weights[axis + 2]));
+  expect(groups >= 1 && weights[0] % groups == 0, weights[0], " output channels do not make ", groups,
+         " groups");
+  expect(may_equal(shape.dim(3), weights[1] * groups), "its input has ", shape[3],
+         " channels, but its weights take ", weights[1] * groups);
+  for (int axis = 0; axis < 2; ++axis)
+    shape.set(axis + 1, sweeps[axis].output(shape.dim(axis + 1), weights[axis + 2]));
   return linear_result(in, shape.with(3, weights[0]), epilogue);
 }
 
@@ -59,12 +62,13 @@ std::vector<Type> MatMul::infer(const Operands& in) const {
   in.expect_floats();
   const Shape& a = in.shape(0);
   const Shape& b = in.shape(1);
-  expect(a.rank() >= 2 && b.rank() >= 2 && may_equal(a.dim(-1), b.dim(transpose_b ? -1 : -2)), "it cannot multiply ",
-         a, " by ", b);
+  expect(a.rank() >= 2 && b.rank() >= 2 && may_equal(a.dim(-1), b.dim(transpose_b ? -1 : -2)),
+         "it cannot multiply ", a, " by ", b);
   if (in.type(0).is_quantized() || in.type(1).is_quantized()) {
     for (int index = 0; index < 2; ++index) {
       const Type& type = in.type(index);
-      expect(type.is_quantized() && type.quantization->scaling == Scaling::per_tensor, "it multiplies ", type);
+      expect(type.is_quantized() && type.quantization->scaling == Scaling::per_tensor, "it multiplies ",
+             type);
     }
     expect(a[-1] <= kMaxIntegerDepth, "its sums could overflow");
   }

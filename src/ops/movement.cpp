@@ -11,7 +11,8 @@ std::vector<Type> Reshape::infer(const Operands& in) const {
   Shape shape;
   for (auto size = sizes.begin(); size != sizes.end(); ++size) shape.push_back(size == open ? 1 : *size);
   const int64_t given = shape.elements();
-  const bool fits = open == sizes.end() ? total.admits(given) : given > 0 && (!total.fixed || total.size % given == 0);
+  const bool fits =
+      open == sizes.end() ? total.admits(given) : given > 0 && (!total.fixed || total.size % given == 0);
   if (!fits) throw Error("shape", cat("it cannot reshape ", in.shape(0), " to [", join(sizes, ","), "]"));
   if (open != sizes.end()) {
     Dim rest = total;
@@ -52,7 +53,8 @@ std::vector<Type> Slice::infer(const Operands& in) const {
   for (const SliceRange& range : ranges) {
     in.expect_axis(0, range.axis);
     expect(range.step != 0, "its step is 0");
-    expect(std::ranges::count(ranges, range.axis, &SliceRange::axis) == 1, "it names axis ", range.axis, " twice");
+    expect(std::ranges::count(ranges, range.axis, &SliceRange::axis) == 1, "it names axis ", range.axis,
+           " twice");
     if (shape.dim(range.axis).fixed) shape.set(range.axis, range.resolve(shape[range.axis]).count);
   }
   return {{in.dtype(0), shape}};
@@ -100,7 +102,8 @@ std::vector<Type> Gather::infer(const Operands& in) const {
   in.expect_axis(0, axis);
   in.expect_dtype(1, DType::int64);
   const Shape& data = in.shape(0);
-  return {{in.dtype(0), data.slice(0, axis).followed_by(in.shape(1)).followed_by(data.slice(axis + 1, data.rank()))}};
+  return {{in.dtype(0),
+           data.slice(0, axis).followed_by(in.shape(1)).followed_by(data.slice(axis + 1, data.rank()))}};
 }
 
 std::vector<Type> UpdateState::infer(const Operands& in) const {

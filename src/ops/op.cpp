@@ -9,7 +9,8 @@ bool covers(const Shape& outer, const Shape& inner) {
   for (int axis = 0; axis < outer.rank(); ++axis) {
     const Dim wide = outer.dim(axis);
     const Dim narrow = inner.dim(axis);
-    if (wide.fixed ? narrow != wide : wide.bounded() && !(narrow.bounded() && narrow.size <= wide.size)) return false;
+    if (wide.fixed ? narrow != wide : wide.bounded() && !(narrow.bounded() && narrow.size <= wide.size))
+      return false;
   }
   return true;
 }
@@ -27,8 +28,10 @@ std::string_view op_name(const Op& op) {
 }
 
 Role op_role(const Op& op) {
-  if (const auto* pool = std::get_if<Pool>(&op); pool != nullptr && pool->pooling == Pooling::max) return Role::movement;
-  if (const auto* resize = std::get_if<Resize>(&op); resize != nullptr && resize->only_copies()) return Role::movement;
+  if (const auto* pool = std::get_if<Pool>(&op); pool != nullptr && pool->pooling == Pooling::max)
+    return Role::movement;
+  if (const auto* resize = std::get_if<Resize>(&op); resize != nullptr && resize->only_copies())
+    return Role::movement;
   return std::visit([](const auto& specific) { return specific.kRole; }, op);
 }
 
@@ -50,7 +53,9 @@ Activation* final_activation(Op& op, size_t inputs) {
       op);
 }
 
-const Activation* final_activation(const Op& op, size_t inputs) { return final_activation(const_cast<Op&>(op), inputs); }
+const Activation* final_activation(const Op& op, size_t inputs) {
+  return final_activation(const_cast<Op&>(op), inputs);
+}
 
 std::vector<Type> infer(const Op& op, const Operands& in) {
   std::vector<Type> types = std::visit([&](const auto& specific) { return specific.infer(in); }, op);
@@ -67,8 +72,8 @@ void check_types(const Op& op, const Operands& in, std::span<const Type> outputs
   const Role role = op_role(op);
   for (size_t index = 0; index < outputs.size(); ++index) {
     const Type& output = outputs[index];
-    expect(output.real_dtype() == inferred[index].dtype && covers(output.shape, inferred[index].shape), "it gives ",
-           inferred[index], ", not ", output);
+    expect(output.real_dtype() == inferred[index].dtype && covers(output.shape, inferred[index].shape),
+           "it gives ", inferred[index], ", not ", output);
     expect(role != Role::host || !output.is_quantized(), "it cannot give ", output);
     expect_activation_type(output);
   }
@@ -83,13 +88,15 @@ void check_types(const Op& op, const Operands& in, std::span<const Type> outputs
 }
 
 int64_t count_macs(const Op& op, const Operands& in, const Type& output) {
-  if (!is_any<Conv, Dense, MatMul, Recurrent>(op) || !output.shape.is_bounded() || !in.shape(0).is_bounded()) return 0;
+  if (!is_any<Conv, Dense, MatMul, Recurrent>(op) || !output.shape.is_bounded() || !in.shape(0).is_bounded())
+    return 0;
   const Shape& weights = in.shape(kWeights);
   int64_t macs = 0;
   const int64_t depth = is_any<MatMul>(op)      ? in.shape(0)[-1]
                         : is_any<Recurrent>(op) ? weights[0]
                                                 : weights.elements(1, weights.rank());
-  if (__builtin_mul_overflow(output.shape.elements(), depth, &macs)) throw Error("limit", "a layer is too large");
+  if (__builtin_mul_overflow(output.shape.elements(), depth, &macs))
+    throw Error("limit", "a layer is too large");
   return macs;
 }
 

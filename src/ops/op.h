@@ -17,12 +17,12 @@
 namespace headrace {
 
 // Files name an op by its kName, so the order here is free.
-using Op = std::variant<Unary, Binary, IntegerBinary, Compare, Where, Cast,                  //
-                        Conv, Dense, MatMul, Pool, Resize,                                   //
-                        Reduce, Softmax, LayerNorm, GroupNorm, Scan, TopK,                   //
+using Op = std::variant<Unary, Binary, IntegerBinary, Compare, Where, Cast,                   //
+                        Conv, Dense, MatMul, Pool, Resize,                                    //
+                        Reduce, Softmax, LayerNorm, GroupNorm, Scan, TopK,                    //
                         Reshape, Transpose, Slice, Concat, Expand, Pad, Gather, UpdateState,  //
-                        GatherElements, GatherND, ScatterElements, ScatterND, NonZero,       //
-                        ShapeOf, Range, DynamicReshape, DynamicExpand, DynamicSlice,         //
+                        GatherElements, GatherND, ScatterElements, ScatterND, NonZero,        //
+                        ShapeOf, Range, DynamicReshape, DynamicExpand, DynamicSlice,          //
                         NonMaxSuppression, GridSample, RoiAlign, Recurrent, If, Loop>;
 
 template <class... Ops>

@@ -20,7 +20,8 @@ std::vector<Type> normalized_type(const Operands& in) {
 std::vector<Type> Reduce::infer(const Operands& in) const {
   in.expect_count(1);
   Shape shape = in.shape(0);
-  expect(first >= 0 && first < last && last <= shape.rank(), "the shape ", shape, " has no axes ", first, " to ", last);
+  expect(first >= 0 && first < last && last <= shape.rank(), "the shape ", shape, " has no axes ", first,
+         " to ", last);
   expect(in.dtype(0) == DType::float32 || !is_float(in.dtype(0)), "it cannot reduce ", in.dtype(0));
   for (int axis = first; axis < last; ++axis) shape.set(axis, 1);
   return {{in.dtype(0), shape}};
@@ -61,8 +62,8 @@ std::vector<Type> TopK::infer(const Operands& in) const {
   Dim kept = Dim::up_to(length.size);
   if (in.is_known(1)) {
     kept = in.values<int64_t>(1)[0];
-    expect(kept.size >= 0 && (!length.bounded() || kept.size <= length.size), "it takes the top ", kept.size, " of ",
-           length.size);
+    expect(kept.size >= 0 && (!length.bounded() || kept.size <= length.size), "it takes the top ", kept.size,
+           " of ", length.size);
   }
   const Shape shape = in.shape(0).with(axis, kept);
   return {{in.dtype(0), shape}, {DType::int64, shape}};

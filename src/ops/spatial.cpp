@@ -23,7 +23,8 @@ std::vector<Type> Pool::infer(const Operands& in) const {
   in.expect_floats();
   in.expect_rank(0, 4);
   Shape shape = in.shape(0);
-  for (int axis = 0; axis < 2; ++axis) shape.set(axis + 1, sweeps[axis].output(shape.dim(axis + 1), kernel[axis]));
+  for (int axis = 0; axis < 2; ++axis)
+    shape.set(axis + 1, sweeps[axis].output(shape.dim(axis + 1), kernel[axis]));
   expect(std::ranges::all_of(counted_pads, [](int64_t pad) { return pad >= 0 && pad <= kMaxElements; }),
          "it counts padding that cannot exist");
   return {{DType::float32, shape}};
@@ -40,7 +41,8 @@ std::vector<Type> Resize::infer(const Operands& in) const {
     expect(table.taps >= 1 && table.indices.size() % table.taps == 0 &&
                table.weights.size() == (table.taps == 1 ? 0 : table.indices.size()),
            "its tables do not match their taps");
-    expect(input.fixed && std::ranges::all_of(table.indices, [&](int32_t i) { return i >= 0 && i < input.size; }),
+    expect(input.fixed &&
+               std::ranges::all_of(table.indices, [&](int32_t i) { return i >= 0 && i < input.size; }),
            "it reads outside an image of shape ", in.shape(0));
     shape.set(axis + 1, table.outputs());
   }

@@ -16,7 +16,9 @@ struct Sweep {
   HEADRACE_FIELDS(stride, dilation, pad_before, pad_after)
 
   // The input positions that `outputs` consecutive windows of `kernel` taps span.
-  int64_t span(int64_t kernel, int64_t outputs = 1) const { return (outputs - 1) * stride + (kernel - 1) * dilation + 1; }
+  int64_t span(int64_t kernel, int64_t outputs = 1) const {
+    return (outputs - 1) * stride + (kernel - 1) * dilation + 1;
+  }
   Dim output(Dim input, int64_t kernel) const;
 };
 

@@ -17,7 +17,8 @@ void Operands::expect_floats() const {
 }
 
 void Operands::expect_rank(int index, int rank) const {
-  expect(shape(index).rank() == rank, "input ", index, " has the shape ", shape(index), ", not one of rank ", rank);
+  expect(shape(index).rank() == rank, "input ", index, " has the shape ", shape(index), ", not one of rank ",
+         rank);
 }
 
 void Operands::expect_axis(int index, int64_t axis) const {

@@ -19,10 +19,10 @@ enum class Role {
 
 // An op is a struct of attributes. Its `infer` checks the inputs and gives the outputs' real types, and is
 // the only typing rule: the IR, the program validator and tensors sized at run time all use it.
-#define HEADRACE_OP(op_name, op_role, ...)             \
-  static constexpr std::string_view kName = op_name;   \
-  static constexpr Role kRole = Role::op_role;         \
-  std::vector<Type> infer(const Operands& in) const;   \
+#define HEADRACE_OP(op_name, op_role, ...)           \
+  static constexpr std::string_view kName = op_name; \
+  static constexpr Role kRole = Role::op_role;       \
+  std::vector<Type> infer(const Operands& in) const; \
   HEADRACE_FIELDS(__VA_ARGS__)
 
 struct Operand {
@@ -44,7 +44,8 @@ class Operands {
   template <class T>
   std::vector<T> values(int index) const {
     std::vector<T> converted(shape(index).elements());
-    convert_elements(type(index).dtype, operands_[index].data, kDTypeOf<T>, converted.data(), std::ssize(converted));
+    convert_elements(type(index).dtype, operands_[index].data, kDTypeOf<T>, converted.data(),
+                     std::ssize(converted));
     return converted;
   }
 

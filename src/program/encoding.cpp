@@ -35,6 +35,10 @@ void Decoder::fail(const std::string& reason) {
   throw Error("program-invalid", cat("the program is not valid: ", reason), "compile it again");
 }
 
+void Decoder::finish() const {
+  if (!rest_.empty()) fail("its description goes on after its end");
+}
+
 std::string_view Decoder::take(size_t size) {
   if (size > rest_.size()) fail("its description ends early");
   const std::string_view taken = rest_.substr(0, size);

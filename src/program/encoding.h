@@ -90,6 +90,9 @@ class Decoder {
   void get(Type& type);
   void get(Tensor& tensor);
 
+  // Checks that the whole description has been read.
+  void finish() const;
+
  private:
   template <class... Alternatives>
   void get_alternative(std::variant<Alternatives...>& value) {

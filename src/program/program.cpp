@@ -10,7 +10,8 @@ int Program::entry_index(std::string_view entry) const {
     if (entry.empty() || entry == candidate) return index;
     names.push_back(ticked(candidate));
   }
-  throw Error("entry-point", cat("the program has no entry point ", ticked(entry)), cat("it has: ", join(names)));
+  throw Error("entry-point", cat("the program has no entry point ", ticked(entry)),
+              cat("it has: ", join(names)));
 }
 
 std::vector<Operand> operands_of(const Program& program, const Function& function, const Layer& layer) {

@@ -81,7 +81,8 @@ struct Program {
   Findings findings;
   HEADRACE_FIELDS(name, constants, states, slots, functions, preprocessing, postprocessing, mapping, findings)
 
-  // The index of an entry point; with no name, of the first, which is the main one. Throws Error `entry-point`.
+  // The index of an entry point; with no name, of the first, which is the main one. Throws Error
+  // `entry-point`.
   int entry_index(std::string_view entry = {}) const;
   const Function& main() const { return functions[entry_index()]; }
 };

@@ -46,21 +46,25 @@ Program parse_program(const Bytes& file, const std::string& name) {
   std::memcpy(&header, file.data(), sizeof header);
   if (header.version > kProgramVersion) {
     throw Error("format-version",
-                cat(ticked(name), " is a program of version ", header.version, ", and this headrace reads up to ",
-                    kProgramVersion),
+                cat(ticked(name), " is a program of version ", header.version,
+                    ", and this headrace reads up to ", kProgramVersion),
                 "upgrade headrace");
   }
-  if (header.file_size != file.size()) throw damaged(cat("it has ", file.size(), " of its ", header.file_size, " bytes"));
+  if (header.file_size != file.size())
+    throw damaged(cat("it has ", file.size(), " of its ", header.file_size, " bytes"));
   if (header.version == 0 || header.checksum != checksum(file.text().substr(sizeof header))) {
     throw damaged("its checksum does not match");
   }
-  const auto description_end = static_cast<int64_t>(sizeof header + std::min(header.description_size, header.file_size));
+  const auto description_end =
+      static_cast<int64_t>(sizeof header + std::min(header.description_size, header.file_size));
   const int64_t tensors_start = round_up(description_end, kTensorAlignment);
   if (tensors_start > file.size()) throw damaged("its description is longer than the file");
 
   Program program;
-  Decoder(file.text().substr(sizeof header, header.description_size), file.slice(tensors_start, file.size() - tensors_start))
-      .get(program);
+  Decoder decoder(file.text().substr(sizeof header, header.description_size),
+                  file.slice(tensors_start, file.size() - tensors_start));
+  decoder.get(program);
+  decoder.finish();
   validate(program);
   return program;
 }

@@ -26,7 +26,8 @@ void check_value(const Program& program, const ProgramValue& value) {
   check_type(value.type);
   if (value.storage == Storage::constant) {
     const Tensor& constant = item_at(program.constants, value.index, "constant");
-    expect(constant.dtype() == value.type.dtype && constant.shape() == value.type.shape, "a constant is not ", value.type);
+    expect(constant.dtype() == value.type.dtype && constant.shape() == value.type.shape, "a constant is not ",
+           value.type);
   } else if (value.storage == Storage::state || value.storage == Storage::slot) {
     const auto& variables = value.storage == Storage::state ? program.states : program.slots;
     expect(item_at(variables, value.index, "variable").type == value.type, "a variable is not ", value.type);
@@ -40,12 +41,14 @@ void check_bodies(const Program& program, const Layer& layer) {
   const size_t is_if = is_any<If>(layer.op) ? 1 : 0;
   for (const int index : layer.bodies) {
     const Function& body = program.functions[index];
-    expect(body.inputs.size() + is_if == layer.inputs.size() && body.outputs.size() + is_if == layer.outputs.size() + 1,
+    expect(body.inputs.size() + is_if == layer.inputs.size() &&
+               body.outputs.size() + is_if == layer.outputs.size() + 1,
            "its body does not match it");
   }
 }
 
-void check_layer(const Program& program, const Function& function, const Layer& layer, std::vector<bool>& ready) {
+void check_layer(const Program& program, const Function& function, const Layer& layer,
+                 std::vector<bool>& ready) {
   for (const int input : layer.inputs) {
     item_at(function.values, input, "value");
     expect(ready[input], "it reads value ", input, " before that is written");
@@ -61,7 +64,8 @@ void check_layer(const Program& program, const Function& function, const Layer& 
   check_bodies(program, layer);
   if (is_any<UpdateState>(layer.op)) {
     const ProgramValue& state = function.values[layer.inputs[0]];
-    expect(state.storage == Storage::state && state.type == outputs[0], "it updates something that is no state");
+    expect(state.storage == Storage::state && state.type == outputs[0],
+           "it updates something that is no state");
   }
 }
 
@@ -93,7 +97,8 @@ void check_nesting(const Program& program) {
   for (int index = 0; index < std::ssize(depths); ++index) {
     for (const Layer& layer : program.functions[index].layers) {
       for (const int body : layer.bodies) {
-        expect(body >= 0 && body < index && ++uses[body] <= kMaxUsesOfBody, "function ", body, " cannot be a body here");
+        expect(body >= 0 && body < index && ++uses[body] <= kMaxUsesOfBody, "function ", body,
+               " cannot be a body here");
         depths[index] = std::max(depths[index], depths[body] + 1);
       }
     }
@@ -106,7 +111,8 @@ void check_processing(const Program& program) {
   if (const auto& pre = program.preprocessing) {
     expect(!main.inputs.empty(), "there is no input to preprocess");
     const Shape& shape = main.type(main.inputs[0].value).shape;
-    expect(shape.rank() == 4 && shape.is_fixed() && shape.elements() > 0, "an input of shape ", shape, " is no image");
+    expect(shape.rank() == 4 && shape.is_fixed() && shape.elements() > 0, "an input of shape ", shape,
+           " is no image");
     const int64_t channels = shape[pre->channels_last ? 3 : 1];
     expect((channels == 1 || channels == 3) && pre->mean.size() == channels && pre->std.size() == channels,
            "the preprocessing does not fit an input of shape ", shape);
@@ -127,7 +133,8 @@ void validate(const Program& program) {
     for (const Function& function : program.functions) check_function(program, function);
     check_processing(program);
   } catch (const Error& error) {
-    throw Error("program-invalid", cat("the program is not valid: ", error.diagnostic().message), "compile it again");
+    throw Error("program-invalid", cat("the program is not valid: ", error.diagnostic().message),
+                "compile it again");
   }
 }
 

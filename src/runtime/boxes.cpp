@@ -22,7 +22,8 @@ void suppress(std::vector<Detection>& detections, float iou_limit, int64_t most)
   for (const Detection& candidate : detections) {
     if (kept_end - detections.begin() >= most) break;
     const bool covered = std::any_of(detections.begin(), kept_end, [&](const Detection& kept) {
-      return kept.class_index == candidate.class_index && intersection_over_union(kept.box, candidate.box) > iou_limit;
+      return kept.class_index == candidate.class_index &&
+             intersection_over_union(kept.box, candidate.box) > iou_limit;
     });
     if (!covered) *kept_end++ = candidate;
   }

@@ -15,7 +15,9 @@ int64_t format_bytes(Format format) { return format == Format::uint8 ? 1 : forma
 
 Codec::Codec(const Kernels& kernels, const Type& type)
     : kernels_(&kernels),
-      format_(!type.is_quantized() ? Format::float32 : type.dtype == DType::uint8 ? Format::uint8 : Format::uint16),
+      format_(!type.is_quantized()         ? Format::float32
+              : type.dtype == DType::uint8 ? Format::uint8
+                                           : Format::uint16),
       uniform_(!type.is_quantized() || type.quantization->scales.size() <= 1),
       channels_(uniform_ ? 1 : type.shape.channels()) {
   const int64_t length = channels_ * (channels_ < kNarrowRow ? kMaxLanes : 1) + kMaxLanes;
@@ -39,7 +41,8 @@ Sink Codec::sink(std::byte* data, int64_t pitch, int64_t channel) const {
 
 const float* Codec::read(const Block& block, int tile, float* buffer) const {
   const Tile& from = block.tiles[tile];
-  if (format_ == Format::float32 && from.stride == 4 && (block.rows == 1 || from.pitch == block.columns * 4)) {
+  if (format_ == Format::float32 && from.stride == 4 &&
+      (block.rows == 1 || from.pitch == block.columns * 4)) {
     return reinterpret_cast<const float*>(from.data);
   }
   read_into(block, tile, buffer);
@@ -54,7 +57,8 @@ void Codec::read_into(const Block& block, int tile, float* buffer) const {
     transfer_dense(*kernels_, {block.rows, block.columns, in, out});
   } else if (from.stride == 0) {
     kernels_->transfer({block.rows, 1, in, out});
-    for (float* row = buffer; row != buffer + block.size(); row += block.columns) std::fill_n(row, block.columns, *row);
+    for (float* row = buffer; row != buffer + block.size(); row += block.columns)
+      std::fill_n(row, block.columns, *row);
   } else {
     // One channel of wider rows, which a walk has turned into columns.
     for (int64_t row = 0; row < block.rows; ++row) {
@@ -126,13 +130,15 @@ bool try_fuse(const Activation& activation, Transfer& job) {
   return true;
 }
 
-void activate(const Kernels& kernels, const Activation& activation, float* values, int64_t count, float* spare) {
+void activate(const Kernels& kernels, const Activation& activation, float* values, int64_t count,
+              float* spare) {
   const auto operand = [&](int index) {
     return index == 0 || index == activation.size() ? values : spare + (index - 1) * count;
   };
   for (int index = 0; index < activation.size(); ++index) {
     const Term& term = activation.terms[index];
-    kernels.apply(term.function, operand(term.a), operand(term.b), operand(index + 1), count, term.alpha, term.beta);
+    kernels.apply(term.function, operand(term.a), operand(term.b), operand(index + 1), count, term.alpha,
+                  term.beta);
   }
 }
 

@@ -49,7 +49,9 @@ inline Block rows_block(std::byte* data, int64_t pitch, int64_t element_bytes, i
 inline Source float_source(const float* data, int64_t channels) {
   return {reinterpret_cast<const std::byte*>(data), channels * 4};
 }
-inline Sink float_sink(float* data, int64_t channels) { return {reinterpret_cast<std::byte*>(data), channels * 4}; }
+inline Sink float_sink(float* data, int64_t channels) {
+  return {reinterpret_cast<std::byte*>(data), channels * 4};
+}
 
 // Runs a transfer between Codecs' sources and sinks, first reshaping dense rows to suit the vectors.
 void transfer_dense(const Kernels& kernels, Transfer job);
@@ -58,6 +60,7 @@ void transfer_dense(const Kernels& kernels, Transfer job);
 bool try_fuse(const Activation& activation, Transfer& job);
 
 // Applies the activation in place. `spare` has room for `count` floats for each of its terms.
-void activate(const Kernels& kernels, const Activation& activation, float* values, int64_t count, float* spare);
+void activate(const Kernels& kernels, const Activation& activation, float* values, int64_t count,
+              float* spare);
 
 }  // namespace headrace

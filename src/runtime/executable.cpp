@@ -2,7 +2,8 @@
 
 namespace headrace {
 
-Executable::Executable(Program program, const Kernels& kernels) : program_(std::move(program)), isa_(kernels.isa) {
+Executable::Executable(Program program, const Kernels& kernels)
+    : program_(std::move(program)), isa_(kernels.isa) {
   for (const Function& function : program_.functions) {
     Prepared& prepared = functions_.emplace_back(Prepared{plan_memory(function)});
     for (const Layer& layer : function.layers) {

@@ -17,7 +17,8 @@ class Nesting {
     }
     for (const Port& port : function.outputs) must_be_dense_[port.value] = true;
     for (const Layer& layer : function.layers) {
-      if (op_role(layer.op) != Role::host && !is_any<UpdateState>(layer.op) && !is_dynamic(function, layer)) continue;
+      if (op_role(layer.op) != Role::host && !is_any<UpdateState>(layer.op) && !is_dynamic(function, layer))
+        continue;
       for (const int value : layer.inputs) must_be_dense_[value] = true;
       for (const int value : layer.outputs) must_be_dense_[value] = true;
     }
@@ -31,7 +32,8 @@ class Nesting {
     for (auto layer = function_.layers.rbegin(); layer != function_.layers.rend(); ++layer) {
       if (is_dynamic(function_, *layer)) continue;
       if (const auto* concat = std::get_if<Concat>(&layer->op)) nest_parts(*layer, concat->axis);
-      if (is_any<Reshape>(layer->op) && !is_free(layer->outputs[0])) nest_reshaped(layer->inputs[0], layer->outputs[0]);
+      if (is_any<Reshape>(layer->op) && !is_free(layer->outputs[0]))
+        nest_reshaped(layer->inputs[0], layer->outputs[0]);
     }
     for (const Layer& layer : function_.layers) {
       if (is_dynamic(function_, layer)) continue;
@@ -49,7 +51,9 @@ class Nesting {
   void nest(int value, int host, int64_t offset, int64_t pitch) {
     const Type& type = function_.type(value);
     if (type.shape.rows() <= 1) pitch = dense_pitch(type);
-    if (!is_free(value) || placements_[host].root == value || (must_be_dense_[value] && pitch != dense_pitch(type))) return;
+    if (!is_free(value) || placements_[host].root == value ||
+        (must_be_dense_[value] && pitch != dense_pitch(type)))
+      return;
     placements_[value] = {placements_[host].root, placements_[host].offset + offset, pitch};
   }
 

@@ -34,18 +34,20 @@ Resampling triangle_filter(int64_t from, int64_t to, int64_t first, int64_t end,
     float total = 0;
     for (int64_t index = lowest; index < lowest + table.taps; ++index) {
       const bool inside = index >= 0 && index < from;
-      const double weight = inside ? std::max(0.0, 1 - std::fabs(static_cast<double>(index) - centre) / reach) : 0;
+      const double weight =
+          inside ? std::max(0.0, 1 - std::fabs(static_cast<double>(index) - centre) / reach) : 0;
       table.indices.push_back(static_cast<int32_t>(std::clamp<int64_t>(index, 0, from - 1)));
       total += table.weights.emplace_back(static_cast<float>(weight));
     }
-    std::for_each(table.weights.end() - table.taps, table.weights.end(), [&](float& weight) { weight /= total; });
+    std::for_each(table.weights.end() - table.taps, table.weights.end(),
+                  [&](float& weight) { weight /= total; });
   }
   return table;
 }
 
 // One row of the scaled image, as whole RGB values. `line` has room for a row of the original.
-void scale_row(const Image& image, const Resampling& down, int64_t row, const Resampling& across, float* __restrict line,
-               float* __restrict out) {
+void scale_row(const Image& image, const Resampling& down, int64_t row, const Resampling& across,
+               float* __restrict line, float* __restrict out) {
   const int64_t length = int64_t{image.width} * 3;
   std::fill_n(line, length, 0.0F);
   for (int64_t tap = row * down.taps; tap < (row + 1) * down.taps; ++tap) {
@@ -63,8 +65,8 @@ void scale_row(const Image& image, const Resampling& down, int64_t row, const Re
 }
 
 // Writes one row of RGB values to the model's channels.
-void normalize_row(const float* rgb, int64_t width, const Preprocessing& how, float* out, int64_t channel_stride,
-                   int64_t pixel_stride) {
+void normalize_row(const float* rgb, int64_t width, const Preprocessing& how, float* out,
+                   int64_t channel_stride, int64_t pixel_stride) {
   if (how.mean.size() == 1) {
     for (int64_t x = 0; x < width; ++x, rgb += 3) {
       const float luma = std::nearbyint(0.299F * rgb[0] + 0.587F * rgb[1] + 0.114F * rgb[2]);  // ITU-R BT.601
@@ -101,10 +103,10 @@ PreparedImage prepare_image(const Image& image, const Preprocessing& preprocessi
   const int64_t left = std::max<int64_t>(framing.left, 0);
   const int64_t top = std::max<int64_t>(framing.top, 0);
   const bool widens = preprocessing.resize_mode == ResizeMode::crop;
-  const Resampling across =
-      triangle_filter(image.width, framing.width, left - framing.left, std::min(framing.width, width - framing.left), widens);
-  const Resampling down =
-      triangle_filter(image.height, framing.height, top - framing.top, std::min(framing.height, height - framing.top), widens);
+  const Resampling across = triangle_filter(image.width, framing.width, left - framing.left,
+                                            std::min(framing.width, width - framing.left), widens);
+  const Resampling down = triangle_filter(image.height, framing.height, top - framing.top,
+                                          std::min(framing.height, height - framing.top), widens);
 
   const Tensor values = Tensor::build(DType::float32, input.shape, [&](std::byte* data) {
     auto* out = reinterpret_cast<float*>(data);
@@ -112,9 +114,10 @@ PreparedImage prepare_image(const Image& image, const Preprocessing& preprocessi
     std::vector<float> rgb(width * 3);
     for (int64_t y = 0; y < height; ++y) {
       std::ranges::fill(rgb, static_cast<float>(preprocessing.pad_value));
-      if (y >= top && y - top < down.outputs()) scale_row(image, down, y - top, across, line.data(), &rgb[left * 3]);
-      normalize_row(rgb.data(), width, preprocessing, out + y * width * (last ? channels : 1), last ? 1 : height * width,
-                    last ? channels : 1);
+      if (y >= top && y - top < down.outputs())
+        scale_row(image, down, y - top, across, line.data(), &rgb[left * 3]);
+      normalize_row(rgb.data(), width, preprocessing, out + y * width * (last ? channels : 1),
+                    last ? 1 : height * width, last ? channels : 1);
     }
     const int64_t size = height * width * channels;
     for (int64_t copy = 1; copy < input.shape[0]; ++copy) std::copy_n(out, size, out + copy * size);

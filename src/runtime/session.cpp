@@ -34,7 +34,8 @@ class Session::Invocation final : public Frame {
       }
       if (observer) observer(index, *this);
     }
-    for (size_t index = 0; index < outputs_.size(); ++index) outputs_[index] = views_[function_.outputs[index].value];
+    for (size_t index = 0; index < outputs_.size(); ++index)
+      outputs_[index] = views_[function_.outputs[index].value];
     return outputs_;
   }
 
@@ -63,7 +64,8 @@ class Session::Invocation final : public Frame {
     }
     for (int index = 0; index < input_count(); ++index) {
       // An empty tensor may have no address, but its values are known all the same.
-      operands_.push_back({&actual_types_[index], input(index).data != nullptr ? input(index).data : arena_.data()});
+      operands_.push_back(
+          {&actual_types_[index], input(index).data != nullptr ? input(index).data : arena_.data()});
     }
     return {operands_};
   }
@@ -75,14 +77,16 @@ class Session::Invocation final : public Frame {
  private:
   void accept(std::span<const View> inputs) {
     if (inputs.size() != function_.inputs.size()) {
-      throw Error("input-shape", cat("the model takes ", count_of(std::ssize(function_.inputs), "input"), ", not ", inputs.size()));
+      throw Error("input-shape", cat("the model takes ", count_of(std::ssize(function_.inputs), "input"),
+                                     ", not ", inputs.size()));
     }
     for (size_t index = 0; index < inputs.size(); ++index) {
       const Port& port = function_.inputs[index];
       const Type& type = function_.type(port.value);
       const View& given = inputs[index];
       if (given.dtype != type.dtype || !type.shape.admits(given.shape) || !given.is_dense()) {
-        throw Error("input-shape", cat("input ", ticked(port.name), " must be ", type, ", not ", given.dtype, given.shape));
+        throw Error("input-shape",
+                    cat("input ", ticked(port.name), " must be ", type, ", not ", given.dtype, given.shape));
       }
       views_[port.value] = View::dense(given.dtype, given.shape, given.data);
     }
@@ -120,7 +124,8 @@ class Session::Invocation final : public Frame {
 
   // Steps may count on an output that is not empty.
   bool has_work() const {
-    return std::ranges::any_of(layer_->outputs, [this](int value) { return views_[value].shape.elements() > 0; });
+    return std::ranges::any_of(layer_->outputs,
+                               [this](int value) { return views_[value].shape.elements() > 0; });
   }
 
   Session& session_;
@@ -138,7 +143,8 @@ class Session::Invocation final : public Frame {
 Session::Session(std::shared_ptr<const Executable> executable, int threads)
     : executable_(std::move(executable)), workers_(threads), invocations_(program().functions.size()) {
   for (const Variable& state : program().states) states_.emplace_back(state.type.bytes());
-  for (const Variable& slot : program().slots) slots_.push_back(Tensor::zeros(slot.type.dtype, slot.type.shape));
+  for (const Variable& slot : program().slots)
+    slots_.push_back(Tensor::zeros(slot.type.dtype, slot.type.shape));
 }
 
 Session::~Session() = default;
@@ -152,7 +158,8 @@ std::span<const View> Session::run(std::span<const View> inputs, Observer observ
   return invocation(program().entry_index(entry)).run(inputs, observer);
 }
 
-std::span<const View> Session::run(std::span<const Tensor> inputs, Observer observer, std::string_view entry) {
+std::span<const View> Session::run(std::span<const Tensor> inputs, Observer observer,
+                                   std::string_view entry) {
   input_views_.clear();
   for (const Tensor& input : inputs) input_views_.push_back(View::of(input));
   return run(input_views_, observer, entry);

@@ -10,7 +10,8 @@ namespace headrace {
 using Observer = FunctionRef<void(int layer, const Frame& frame)>;
 
 // Everything that changes while a program runs: threads, activations, states and bound weights.
-// One thread uses a session at a time. With fixed shapes, no run after the first allocates.
+// One thread uses a session at a time. With fixed shapes, no run after the first allocates, except in layers
+// that have bodies or whose weights are not constants.
 class Session {
  public:
   // 0 threads means default_thread_count().
@@ -25,8 +26,10 @@ class Session {
 
   // Inputs and outputs are dense, and in the entry point's order. Outputs last until the next run, and as
   // long as the inputs. Throws Error `input-shape` for inputs of the wrong number, type or shape.
-  std::span<const View> run(std::span<const View> inputs, Observer observer = {}, std::string_view entry = {});
-  std::span<const View> run(std::span<const Tensor> inputs, Observer observer = {}, std::string_view entry = {});
+  std::span<const View> run(std::span<const View> inputs, Observer observer = {},
+                            std::string_view entry = {});
+  std::span<const View> run(std::span<const Tensor> inputs, Observer observer = {},
+                            std::string_view entry = {});
 
   // Gives a slot its weights, for this session alone. Throws Error `slot`.
   void bind(std::string_view slot, Tensor weights);

@@ -21,7 +21,8 @@ class Workers {
   // Calls `task(index, scratch)` for each index. Scratch keeps its contents from one of a thread's tasks to
   // its next, and its first kTagBytes start as zeros. `work` is about how many elements are touched in all.
   static constexpr int64_t kTagBytes = 64;
-  void for_each(int64_t count, int64_t work, int64_t scratch_bytes, FunctionRef<void(int64_t, std::byte*)> task);
+  void for_each(int64_t count, int64_t work, int64_t scratch_bytes,
+                FunctionRef<void(int64_t, std::byte*)> task);
 
   // Working memory for a step that runs on the calling thread alone.
   std::byte* scratch(int64_t bytes);

@@ -11,7 +11,8 @@ void View::copy_to(std::byte* destination) const {
     std::memcpy(destination, data, shape.rows() * bytes);
     return;
   }
-  for (int64_t index = 0, rows = shape.rows(); index < rows; ++index) std::memcpy(destination + index * bytes, row(index), bytes);
+  for (int64_t index = 0, rows = shape.rows(); index < rows; ++index)
+    std::memcpy(destination + index * bytes, row(index), bytes);
 }
 
 Tensor View::to_tensor() const {

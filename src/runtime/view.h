@@ -14,9 +14,12 @@ struct View {
 
   // Inputs and constants are only ever read, though a View cannot say so.
   static View dense(DType dtype, const Shape& shape, const void* data) {
-    return {dtype, shape, static_cast<std::byte*>(const_cast<void*>(data)), shape.channels() * size_of(dtype)};
+    return {dtype, shape, static_cast<std::byte*>(const_cast<void*>(data)),
+            shape.channels() * size_of(dtype)};
   }
-  static View of(const Tensor& tensor) { return dense(tensor.dtype(), tensor.shape(), tensor.bytes().data()); }
+  static View of(const Tensor& tensor) {
+    return dense(tensor.dtype(), tensor.shape(), tensor.bytes().data());
+  }
 
   int64_t row_bytes() const { return shape.channels() * size_of(dtype); }
   bool is_dense() const { return pitch == row_bytes() || shape.rows() <= 1; }

@@ -12,7 +12,8 @@ void copy_elements(const Block& block) {
   const Tile to = block.tiles[1];
   for (int64_t row = 0, rows = block.rows, columns = block.columns; row < rows; ++row) {
     for (int64_t column = 0; column < columns; ++column) {
-      std::memcpy(to.data + row * to.pitch + column * to.stride, from.data + row * from.pitch + column * from.stride, kBytes);
+      std::memcpy(to.data + row * to.pitch + column * to.stride,
+                  from.data + row * from.pitch + column * from.stride, kBytes);
     }
   }
 }
@@ -44,7 +45,8 @@ Walk::Walk(const Shape& shape, std::initializer_list<Strided> tensors, Columns c
   for (int axis = shape.rank() - 1; axis >= 0; --axis) {
     if (shape[axis] == 1 && rank_ >= protected_axes) continue;
     bool merges = rank_ > protected_axes;
-    for (int t = 0; merges && t < count_; ++t) merges = tensor[t].strides[axis] == strides_[t][rank_ - 1] * sizes_[rank_ - 1];
+    for (int t = 0; merges && t < count_; ++t)
+      merges = tensor[t].strides[axis] == strides_[t][rank_ - 1] * sizes_[rank_ - 1];
     if (merges) {
       sizes_[rank_ - 1] *= shape[axis];
       continue;
@@ -70,7 +72,8 @@ void Walk::for_each_block(Workers& workers, int64_t most, int64_t scratch_bytes,
     const int64_t row = index / across % down * rows;
     Block block = {std::min(rows, sizes_[1] - row), std::min(columns, sizes_[0] - column), column, {}};
     for (int t = 0; t < count_; ++t) {
-      block.tiles[t] = {data_[t] + row * strides_[t][1] + column * strides_[t][0], strides_[t][1], strides_[t][0]};
+      block.tiles[t] = {data_[t] + row * strides_[t][1] + column * strides_[t][0], strides_[t][1],
+                        strides_[t][0]};
     }
     int64_t plane = index / across / down;
     for (int axis = 2; axis < rank_; plane /= sizes_[axis++]) {
@@ -103,12 +106,14 @@ void copy_strided(const Kernels& kernels, Workers& workers, const Shape& shape, 
   const int read_axis = contiguous_axis(shape, from, element_bytes);
   const int write_axis = contiguous_axis(shape, to, element_bytes);
   if (read_axis == write_axis || read_axis < 0 || write_axis < 0) {
-    Walk(shape, {from, to}).for_each_block(workers, kBlockBytes / element_bytes, 0,
-                                           [&](const Block& block, std::byte*) { copy_block(block, element_bytes); });
+    Walk(shape, {from, to})
+        .for_each_block(workers, kBlockBytes / element_bytes, 0,
+                        [&](const Block& block, std::byte*) { copy_block(block, element_bytes); });
     return;
   }
 
-  // A transposition. Blocks are nearly square in the two contiguous directions, so both sides use whole lines.
+  // A transposition. Blocks are nearly square in the two contiguous directions, so both sides use whole
+  // lines.
   struct Side {
     int64_t length;
     int64_t other_stride;
@@ -117,7 +122,8 @@ void copy_strided(const Kernels& kernels, Workers& workers, const Shape& shape, 
   const auto take_run = [&](int axis, const Strided& own, const Strided& other) {
     Side side = {shape[axis], other.strides[axis]};
     rest.set(axis, 1);
-    while (--axis >= 0 && axis != read_axis && axis != write_axis && own.strides[axis] == side.length * element_bytes &&
+    while (--axis >= 0 && axis != read_axis && axis != write_axis &&
+           own.strides[axis] == side.length * element_bytes &&
            other.strides[axis] == side.length * side.other_stride) {
       side.length *= shape[axis];
       rest.set(axis, 1);
@@ -127,7 +133,8 @@ void copy_strided(const Kernels& kernels, Workers& workers, const Shape& shape, 
   const Side read = take_run(read_axis, from, to);
   const Side write = take_run(write_axis, to, from);
   constexpr int64_t kEdge = 64;
-  const int64_t read_edge = std::min(read.length, round_up(kEdge * kEdge / std::min(write.length, kEdge), kEdge));
+  const int64_t read_edge =
+      std::min(read.length, round_up(kEdge * kEdge / std::min(write.length, kEdge), kEdge));
   const int64_t write_edge = std::min(write.length, round_up(kEdge * kEdge / read_edge, kEdge));
   const int64_t across = ceil_div(read.length, read_edge);
   const int64_t down = ceil_div(write.length, write_edge);
@@ -146,9 +153,17 @@ void copy_strided(const Kernels& kernels, Workers& workers, const Shape& shape, 
     if (element_bytes == 4) {
       kernels.transpose(in, write.other_stride, out, read.other_stride, writes, reads);
     } else if (reads > writes) {
-      copy_block({writes, reads, 0, {{{in, write.other_stride, element_bytes}, {out, element_bytes, read.other_stride}}}}, element_bytes);
+      copy_block({writes,
+                  reads,
+                  0,
+                  {{{in, write.other_stride, element_bytes}, {out, element_bytes, read.other_stride}}}},
+                 element_bytes);
     } else {
-      copy_block({reads, writes, 0, {{{in, element_bytes, write.other_stride}, {out, read.other_stride, element_bytes}}}}, element_bytes);
+      copy_block({reads,
+                  writes,
+                  0,
+                  {{{in, element_bytes, write.other_stride}, {out, read.other_stride, element_bytes}}}},
+                 element_bytes);
     }
   });
 }

@@ -4,7 +4,8 @@
 
 namespace headrace {
 
-void Workers::for_each(int64_t count, int64_t work, int64_t scratch_bytes, FunctionRef<void(int64_t, std::byte*)> task) {
+void Workers::for_each(int64_t count, int64_t work, int64_t scratch_bytes,
+                       FunctionRef<void(int64_t, std::byte*)> task) {
   // Below this, handing work to another core costs more than it saves.
   constexpr int64_t kLeastSharedWork = 16384;
   const int used = count > 1 && work >= kLeastSharedWork ? threads() : 1;

@@ -26,7 +26,9 @@ struct Avx2 {
   static Ints to_ints(Floats a) { return ints(_mm256_cvtps_epi32(a)); }
 
   static Floats load(const float* from) { return _mm256_loadu_ps(from); }
-  static Ints load(const int32_t* from) { return ints(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(from))); }
+  static Ints load(const int32_t* from) {
+    return ints(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(from)));
+  }
   static Ints load(const uint8_t* from) { return ints(_mm256_cvtepu8_epi32(_mm_loadu_si64(from))); }
   static Ints load(const uint16_t* from) {
     return ints(_mm256_cvtepu16_epi32(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from))));
@@ -36,13 +38,21 @@ struct Avx2 {
     return _mm_packus_epi32(_mm256_castsi256_si128(raw(value)), _mm256_extracti128_si256(raw(value), 1));
   }
   static void store(float* to, Floats value) { _mm256_storeu_ps(to, value); }
-  static void store(int32_t* to, Ints value) { _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), raw(value)); }
-  static void store(uint16_t* to, Ints value) { _mm_storeu_si128(reinterpret_cast<__m128i*>(to), shorts(value)); }
-  static void store(uint8_t* to, Ints value) { _mm_storeu_si64(to, _mm_packus_epi16(shorts(value), shorts(value))); }
+  static void store(int32_t* to, Ints value) {
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), raw(value));
+  }
+  static void store(uint16_t* to, Ints value) {
+    _mm_storeu_si128(reinterpret_cast<__m128i*>(to), shorts(value));
+  }
+  static void store(uint8_t* to, Ints value) {
+    _mm_storeu_si64(to, _mm_packus_epi16(shorts(value), shorts(value)));
+  }
 
   static __m256i mask(int count) { return raw(Ints{0, 1, 2, 3, 4, 5, 6, 7} < count); }
   static Floats load_part(const float* from, int count) { return _mm256_maskload_ps(from, mask(count)); }
-  static Ints load_part(const int32_t* from, int count) { return ints(_mm256_maskload_epi32(from, mask(count))); }
+  static Ints load_part(const int32_t* from, int count) {
+    return ints(_mm256_maskload_epi32(from, mask(count)));
+  }
 };
 
 // vpmaddwd on widened bytes is exact. vpmaddubsw would take four bytes at a time, but saturates.

@@ -22,7 +22,9 @@ struct Avx512 {
   static Floats fma(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
   static Floats sqrt(Floats a) { return _mm512_sqrt_ps(a); }
   static Floats floor(Floats a) { return _mm512_floor_ps(a); }
-  static Floats round(Floats a) { return _mm512_roundscale_ps(a, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC); }
+  static Floats round(Floats a) {
+    return _mm512_roundscale_ps(a, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+  }
   static Floats min(Floats a, Floats b) { return _mm512_min_ps(a, b); }
   static Floats max(Floats a, Floats b) { return _mm512_max_ps(a, b); }
   static Ints to_ints(Floats a) { return ints(_mm512_cvtps_epi32(a)); }
@@ -39,7 +41,9 @@ struct Avx512 {
 
   static __mmask16 mask(int count) { return static_cast<__mmask16>((1U << count) - 1); }
   static Floats load_part(const float* from, int count) { return _mm512_maskz_loadu_ps(mask(count), from); }
-  static Ints load_part(const int32_t* from, int count) { return ints(_mm512_maskz_loadu_epi32(mask(count), from)); }
+  static Ints load_part(const int32_t* from, int count) {
+    return ints(_mm512_maskz_loadu_epi32(mask(count), from));
+  }
   static Ints load_part(const uint8_t* from, int count) {
     return ints(_mm512_cvtepu8_epi32(_mm_maskz_loadu_epi8(mask(count), from)));
   }
@@ -47,8 +51,12 @@ struct Avx512 {
     return ints(_mm512_cvtepu16_epi32(_mm256_maskz_loadu_epi16(mask(count), from)));
   }
 
-  static void store_part(float* to, Floats value, int count) { _mm512_mask_storeu_ps(to, mask(count), value); }
-  static void store_part(int32_t* to, Ints value, int count) { _mm512_mask_storeu_epi32(to, mask(count), raw(value)); }
+  static void store_part(float* to, Floats value, int count) {
+    _mm512_mask_storeu_ps(to, mask(count), value);
+  }
+  static void store_part(int32_t* to, Ints value, int count) {
+    _mm512_mask_storeu_epi32(to, mask(count), raw(value));
+  }
   static void store_part(uint8_t* to, Ints value, int count) {
     _mm_mask_storeu_epi8(to, mask(count), _mm512_cvtepi32_epi8(raw(value)));
   }
@@ -61,7 +69,8 @@ struct Avx512 {
 struct Avx512Quads {
   static constexpr Packing kPacking = Packing::four_bytes;
   using Lane = int32_t;
-  HEADRACE_INLINE static Avx512::Ints multiply_add(Avx512::Ints sums, Avx512::Ints inputs, Avx512::Ints weights) {
+  HEADRACE_INLINE static Avx512::Ints multiply_add(Avx512::Ints sums, Avx512::Ints inputs,
+                                                   Avx512::Ints weights) {
     // GCC 12 copies every accumulator round the intrinsic.
     asm("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(inputs), "v"(weights));
     return sums;

@@ -6,11 +6,13 @@
 namespace headrace::generic {
 
 template <class S>
-void apply(Math function, const float* a, const float* b, float* out, int64_t count, float alpha, float beta) {
+void apply(Math function, const float* a, const float* b, float* out, int64_t count, float alpha,
+           float beta) {
   using F = Floats<S>;
   using Fn = Functions<S>;
   const auto each = [=](auto one) {
-    for_each_vector<S>(count, [=](int64_t i, auto lanes) { store<S>(out + i, one(load<S>(a + i, lanes)), lanes); });
+    for_each_vector<S>(count,
+                       [=](int64_t i, auto lanes) { store<S>(out + i, one(load<S>(a + i, lanes)), lanes); });
   };
   const auto each_pair = [=](auto two) {
     for_each_vector<S>(count, [=](int64_t i, auto lanes) {

@@ -32,7 +32,8 @@ void dot_tile(const DotTile& tile) {
   const auto* weights = reinterpret_cast<const Lane*>(tile.weights);
   for (int64_t run = 0; run < tile.runs; ++run) {
     const int64_t end = tile.run_offsets[run] + tile.steps * 4;
-    for (int64_t offset = tile.run_offsets[run]; offset != end; offset += 4, weights += kVectors * S::kLanes) {
+    for (int64_t offset = tile.run_offsets[run]; offset != end;
+         offset += 4, weights += kVectors * S::kLanes) {
       Vector columns[kVectors];
 #pragma GCC unroll 32
       for (int v = 0; v < kVectors; ++v) columns[v] = S::load(weights + v * S::kLanes);
@@ -71,7 +72,8 @@ HEADRACE_INLINE void depthwise_pixels(const DepthwiseRow& row, int64_t first) {
     }
     Lane* out = reinterpret_cast<Lane*>(row.sums) + (first * row.vectors + v) * S::kLanes;
 #pragma GCC unroll 32
-    for (int pixel = 0; pixel < kPixels; ++pixel) S::store(out + pixel * row.vectors * S::kLanes, sums[pixel]);
+    for (int pixel = 0; pixel < kPixels; ++pixel)
+      S::store(out + pixel * row.vectors * S::kLanes, sums[pixel]);
   }
 }
 

@@ -39,7 +39,8 @@ struct Functions {
     const F twos = biased - kRounder;
     const F rest = S::fma(twos, S::splat(-kLn2Low), S::fma(twos, S::splat(-kLn2High), x));
     // A minimax fit on |rest| <= ln(2) / 2.
-    const F fraction = polynomial(rest, 1.0F, 0.999999702F, 0.499991506F, 0.166676372F, 0.0418979488F, 0.00829029083F);
+    const F fraction =
+        polynomial(rest, 1.0F, 0.999999702F, 0.499991506F, 0.166676372F, 0.0418979488F, 0.00829029083F);
     return fraction * from_bits<S>(bits_of<S>(biased) << 23);
   }
 
@@ -50,7 +51,8 @@ struct Functions {
   }
 
   HEADRACE_INLINE static F exp_minus_one(F x) {
-    const F series = x * polynomial(x, 1.0F, 1.0F / 2, 1.0F / 6, 1.0F / 24, 1.0F / 120, 1.0F / 720, 1.0F / 5040);
+    const F series =
+        x * polynomial(x, 1.0F, 1.0F / 2, 1.0F / 6, 1.0F / 24, 1.0F / 120, 1.0F / 720, 1.0F / 5040);
     return abs(x) < 0.35F ? series : finite_exp(x) - 1.0F;
   }
 
@@ -85,8 +87,8 @@ struct Functions {
   // The Taylor series near zero, and elsewhere formula 7.1.26 of Abramowitz and Stegun.
   HEADRACE_INLINE static F erf(F x) {
     const F square = x * x;
-    const F series =
-        x * 1.12837917F * polynomial(square, 1.0F, -1.0F / 3, 1.0F / 10, -1.0F / 42, 1.0F / 216, -1.0F / 1320);
+    const F series = x * 1.12837917F *
+                     polynomial(square, 1.0F, -1.0F / 3, 1.0F / 10, -1.0F / 42, 1.0F / 216, -1.0F / 1320);
     const F t = 1.0F / S::fma(abs(x), S::splat(0.3275911F), S::splat(1.0F));
     const F tail = t * polynomial(t, 0.254829592F, -0.284496736F, 1.421413741F, -1.453152027F, 1.061405429F);
     const F magnitude = S::fma(-tail, finite_exp(-square), S::splat(1.0F));

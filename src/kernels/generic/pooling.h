@@ -21,7 +21,8 @@ HEADRACE_INLINE void maximum_from(const Gathered& job, int64_t first) {
     }
     __builtin_memcpy(job.out + first, &best, kBytes);
   }
-  if constexpr (kBytes > sizeof(T)) maximum_from<S, T, kBytes / 4 < sizeof(T) ? sizeof(T) : kBytes / 4>(job, first);
+  if constexpr (kBytes > sizeof(T))
+    maximum_from<S, T, kBytes / 4 < sizeof(T) ? sizeof(T) : kBytes / 4>(job, first);
 }
 
 template <class S>

@@ -15,7 +15,8 @@ HEADRACE_INLINE float fold_row(const float* row, int64_t count, float identity, 
   for (Floats<S>& total : totals) total = S::splat(identity);
   int64_t first = 0;
   for (; first + kMaxLanes <= count; first += kMaxLanes) {
-    for (int v = 0; v < kVectors; ++v) totals[v] = combine(totals[v], term(S::load(row + first + v * S::kLanes)));
+    for (int v = 0; v < kVectors; ++v)
+      totals[v] = combine(totals[v], term(S::load(row + first + v * S::kLanes)));
   }
   static constexpr int32_t kLaneIndex[kMaxLanes] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
   for (int v = 0; first < count; ++v, first += S::kLanes) {
@@ -37,7 +38,8 @@ HEADRACE_INLINE float sum_row(const float* row, int64_t count, Term term) {
 
 template <class S, class Change>
 HEADRACE_INLINE void change_row(float* row, int64_t count, Change change) {
-  for_each_vector<S>(count, [&](int64_t i, auto lanes) { store<S>(row + i, change(load<S>(row + i, lanes)), lanes); });
+  for_each_vector<S>(
+      count, [&](int64_t i, auto lanes) { store<S>(row + i, change(load<S>(row + i, lanes)), lanes); });
 }
 
 template <class S>
@@ -49,7 +51,8 @@ void softmax(const FloatRows& job, bool logarithm) {
   const auto same = [](F x) { return x; };
   // Each pass covers all rows before the next starts, so that short rows overlap in the pipeline.
   for (float* row = job.data; row != end; row += count) {
-    const float top = fold_row<S>(row, count, -Fn::kInfinity, same, [](auto a, auto b) { return a > b ? a : b; });
+    const float top =
+        fold_row<S>(row, count, -Fn::kInfinity, same, [](auto a, auto b) { return a > b ? a : b; });
     // A row that is masked throughout stays so, and comes out as zeros.
     if (top != -Fn::kInfinity) change_row<S>(row, count, [=](F x) { return x - top; });
   }
@@ -71,7 +74,8 @@ void normalize(const FloatRows& job, bool centre, float epsilon) {
   using F = Floats<S>;
   const int64_t count = job.channels;
   for (float* row = job.data; row != job.data + job.rows * count; row += count) {
-    const float mean = centre ? sum_row<S>(row, count, [](F x) { return x; }) / static_cast<float>(count) : 0.0F;
+    const float mean =
+        centre ? sum_row<S>(row, count, [](F x) { return x; }) / static_cast<float>(count) : 0.0F;
     const float squares = sum_row<S>(row, count, [=](F x) { return (x - mean) * (x - mean); });
     const F factor = 1.0F / S::sqrt(S::splat(squares / static_cast<float>(count) + epsilon));
     change_row<S>(row, count, [=](F x) { return (x - mean) * factor; });

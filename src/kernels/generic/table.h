@@ -11,7 +11,8 @@ namespace headrace::generic {
 
 template <class S>
 consteval Kernels kernel_table(Isa isa, DotFamily float_dot, DotFamily byte_dot) {
-  return {isa, float_dot, byte_dot, transfer<S>, apply<S>, maximum<S>, accumulate<S>, softmax<S>, normalize<S>, transpose<S>};
+  return {isa,        float_dot,     byte_dot,   transfer<S>,  apply<S>,
+          maximum<S>, accumulate<S>, softmax<S>, normalize<S>, transpose<S>};
 }
 
 }  // namespace headrace::generic

@@ -88,7 +88,8 @@ void transfer_columns(const Transfer& job) {
     ColumnReader<S, In> in(job.in, channel);
     ColumnWriter<S, Out> out(job.out, channel);
     if (job.addend.data == nullptr) {
-      for (int64_t row = 0; row < rows; ++row) out.put(activate<S, kActivation>(in.next(lanes), alpha, beta), lanes);
+      for (int64_t row = 0; row < rows; ++row)
+        out.put(activate<S, kActivation>(in.next(lanes), alpha, beta), lanes);
       return;
     }
     ColumnReader<S, Out> addend(job.addend, channel);

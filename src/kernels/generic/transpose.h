@@ -47,8 +47,8 @@ void transpose(const std::byte* in, int64_t in_pitch, std::byte* out, int64_t ou
     const int64_t column = c + kSize <= columns ? c : columns - kSize;
     for (int64_t r = 0; r < rows; r += kSize) {
       const int64_t row = r + kSize <= rows ? r : rows - kSize;
-      transpose_block<S>(in + row * in_pitch + column * 4, in_pitch, out + column * out_pitch + row * 4, out_pitch,
-                         std::make_integer_sequence<int, kSize>());
+      transpose_block<S>(in + row * in_pitch + column * 4, in_pitch, out + column * out_pitch + row * 4,
+                         out_pitch, std::make_integer_sequence<int, kSize>());
     }
   }
 }

@@ -8,12 +8,14 @@ namespace headrace {
 namespace {
 
 bool is_true(const View& condition) {
-  expect(condition.dtype == DType::bool_ && condition.shape.elements() == 1, "a condition is ", condition.dtype, condition.shape);
+  expect(condition.dtype == DType::bool_ && condition.shape.elements() == 1, "a condition is ",
+         condition.dtype, condition.shape);
   return *condition.data != std::byte{0};
 }
 
 void deliver(Frame& frame, int output, const View& result) {
-  expect(result.dtype == frame.output(output).dtype, "a body gives ", result.dtype, ", not ", frame.output(output).dtype);
+  expect(result.dtype == frame.output(output).dtype, "a body gives ", result.dtype, ", not ",
+         frame.output(output).dtype);
   result.copy_to(frame.resize_output(output, result.shape).data);
 }
 
@@ -32,7 +34,8 @@ class ItemStack {
   View stacked(const Type& declared) const {
     if (count_ > 0) return View::dense(dtype_, Shape{count_}.followed_by(shape_), bytes_.data());
     Shape empty;
-    for (int axis = 0; axis < declared.shape.rank(); ++axis) empty.push_back(declared.shape.dim(axis).fixed ? declared.shape[axis] : 0);
+    for (int axis = 0; axis < declared.shape.rank(); ++axis)
+      empty.push_back(declared.shape.dim(axis).fixed ? declared.shape[axis] : 0);
     expect(empty.elements() == 0, "a loop with no turns cannot give ", declared);
     return View::dense(declared.dtype, empty, nullptr);
   }
@@ -54,7 +57,8 @@ void run_loop(const Loop& op, Frame& frame) {
   std::vector<ItemStack> stacks(op.results.size() - op.carried);
   for (; turn < most_turns && is_true(arguments[1]); ++turn) {
     const std::span<const View> results = frame.call(0, arguments);
-    for (size_t index = 0; index < stacks.size(); ++index) stacks[index].push(results[1 + op.carried + index]);
+    for (size_t index = 0; index < stacks.size(); ++index)
+      stacks[index].push(results[1 + op.carried + index]);
     // The next call overwrites these results, and they may themselves be views of the last ones.
     std::vector<Tensor> next;
     for (int index = 0; index <= op.carried; ++index) next.push_back(results[index].to_tensor());
@@ -62,7 +66,9 @@ void run_loop(const Loop& op, Frame& frame) {
     for (int index = 0; index <= op.carried; ++index) arguments[1 + index] = View::of(carried[index]);
   }
   for (int index = 0; index < std::ssize(op.results); ++index) {
-    deliver(frame, index, index < op.carried ? arguments[2 + index] : stacks[index - op.carried].stacked(op.results[index]));
+    deliver(
+        frame, index,
+        index < op.carried ? arguments[2 + index] : stacks[index - op.carried].stacked(op.results[index]));
   }
 }
 
@@ -98,7 +104,8 @@ Step make_step(const Range& /*op*/, const Setup& /*setup*/) {
       widen(out.dtype, frame.input(0).data, &start, 1);
       widen(out.dtype, frame.input(2).data, &step, 1);
       auto* values = reinterpret_cast<Wide*>(frame.workers().scratch(out.shape[0] * 8));
-      for (int64_t i = 0; i < out.shape[0]; ++i) values[i] = wrapping_add(start, wrapping_multiply(static_cast<Wide>(i), step));
+      for (int64_t i = 0; i < out.shape[0]; ++i)
+        values[i] = wrapping_add(start, wrapping_multiply(static_cast<Wide>(i), step));
       narrow(values, out.dtype, out.data, out.shape[0]);
     });
   };

@@ -4,6 +4,7 @@
 // and in the form that the kernels read, into its own cache. Every window is then a few runs at fixed offsets
 // from its first pixel, with no edge cases. A task is some of a band's pixels times one panel of weights.
 #include <algorithm>
+#include <utility>
 
 #include "runtime/steps/conv_weights.h"
 #include "runtime/steps/finisher.h"
@@ -37,7 +38,9 @@ class ConvRun {
     out_size_ = pointwise ? in_size_ : Size{out[0], out[1], out[2]};
     const Format format = layer.input.format();
     input_planes_ = format == Format::uint16 ? 2 : 1;
-    stager_ = {format, weights.is_depthwise() && weights.is_integer() ? 1 : packed_element_bytes(weights.family().packing)};
+    stager_ = {format, weights.is_depthwise() && weights.is_integer()
+                           ? 1
+                           : packed_element_bytes(weights.family().packing)};
     pixel_bytes_ = weights.inputs() * stager_.staged_bytes;
     staged_ = !pointwise || weights.is_depthwise() || !stager_.is_copy() || pixel_bytes_ % 4 != 0;
     choose_bands();
@@ -49,20 +52,21 @@ class ConvRun {
     const int64_t panels = weights_.panels().count();
     const int64_t parts = ceil_div(band_rows_ * band_columns_, kTaskPixels);
     const int64_t work = frame_.output(0).shape.elements() * (1 + runs() * weights_.steps() / 16);
-    frame_.workers().for_each(stages * panels * parts, work, scratch_bytes_, [&](int64_t task, std::byte* scratch) {
-      const int64_t stage = task / (panels * parts);
-      const int64_t group = stage % weights_.groups();
-      const Band band = band_at(stage / weights_.groups());
-      const int64_t first = task % parts * kTaskPixels;
-      const int64_t end = std::min(first + kTaskPixels, band.rows * band.columns);
-      if (first >= end) return;
-      // The tag names the stage that this thread's scratch holds.
-      auto& tag = *reinterpret_cast<int64_t*>(scratch);
-      if (tag == 0) write_run_offsets(scratch);
-      if (staged_ && tag != stage + 1) stage_input(band, group, scratch + stage_at_);
-      tag = stage + 1;
-      compute(band, group, weights_.panels()[task / parts % panels], first, end, scratch);
-    });
+    frame_.workers().for_each(
+        stages * panels * parts, work, scratch_bytes_, [&](int64_t task, std::byte* scratch) {
+          const int64_t stage = task / (panels * parts);
+          const int64_t group = stage % weights_.groups();
+          const Band band = band_at(stage / weights_.groups());
+          const int64_t first = task % parts * kTaskPixels;
+          const int64_t end = std::min(first + kTaskPixels, band.rows * band.columns);
+          if (first >= end) return;
+          // The tag names the stage that this thread's scratch holds.
+          auto& tag = *reinterpret_cast<int64_t*>(scratch);
+          if (tag == 0) write_run_offsets(scratch);
+          if (staged_ && tag != stage + 1) stage_input(band, group, scratch + stage_at_);
+          tag = stage + 1;
+          compute(band, group, weights_.panels()[task / parts % panels], first, end, scratch);
+        });
   }
 
  private:
@@ -78,10 +82,12 @@ class ConvRun {
     const int64_t bytes_per_output = pixel_bytes_ * input_planes_ * sweeps_[0].stride * sweeps_[1].stride;
     const bool heavy = weights_.bytes() > in_.shape.rows() * pixel_bytes_;
     const int64_t budget = (heavy ? 384 : 48) << 10;
-    const int64_t pixels = std::clamp(budget / bytes_per_output, kTaskPixels, 8 * kTaskPixels) / kTaskPixels * kTaskPixels;
+    const int64_t pixels =
+        std::clamp(budget / bytes_per_output, kTaskPixels, 8 * kTaskPixels) / kTaskPixels * kTaskPixels;
     band_columns_ = out_size_.columns > 2 * pixels ? pixels : out_size_.columns;
     bands_across_ = ceil_div(out_size_.columns, band_columns_);
-    bands_down_ = bands_across_ > 1 ? out_size_.rows : ceil_div(out_size_.rows, ceil_div(pixels, band_columns_));
+    bands_down_ =
+        bands_across_ > 1 ? out_size_.rows : ceil_div(out_size_.rows, ceil_div(pixels, band_columns_));
     band_rows_ = ceil_div(out_size_.rows, bands_down_);
     line_bytes_ = sweeps_[1].span(weights_.width(), band_columns_) * pixel_bytes_;
   }
@@ -95,14 +101,17 @@ class ConvRun {
   }
 
   void lay_out_scratch() {
-    const auto take = [this](int64_t bytes) { return std::exchange(scratch_bytes_, scratch_bytes_ + round_up(bytes, 64)); };
+    const auto take = [this](int64_t bytes) {
+      return std::exchange(scratch_bytes_, scratch_bytes_ + round_up(bytes, 64));
+    };
     const int64_t batch = kMaxBatchRows * weights_.panels().widest();
     take(Workers::kTagBytes);
     offsets_at_ = take(runs() * 8);
     sums_at_ = take(batch * 4);
     totals_at_ = take(input_planes_ * weights_.planes() > 1 ? batch * 8 : 0);
     spare_at_ = take(batch * 4 * layer_.finisher.spare_floats());
-    plane_bytes_ = staged_ ? Shape{sweeps_[0].span(weights_.height(), band_rows_), line_bytes_}.elements() : 0;
+    plane_bytes_ =
+        staged_ ? Shape{sweeps_[0].span(weights_.height(), band_rows_), line_bytes_}.elements() : 0;
     stage_at_ = take(plane_bytes_ * input_planes_);
   }
 
@@ -129,7 +138,8 @@ class ConvRun {
       for (int64_t row = 0; row < sweeps_[0].span(weights_.height(), band.rows); ++row) {
         std::byte* line = to + stage.plane * plane_bytes_ + row * line_bytes_;
         const auto pad = [&](int64_t from, int64_t until) {
-          for (int64_t x = from; x < until; ++x) stage(layer_.padding.data() + skipped, line + x * pixel_bytes_, channels);
+          for (int64_t x = from; x < until; ++x)
+            stage(layer_.padding.data() + skipped, line + x * pixel_bytes_, channels);
         };
         const int64_t y = top + row;
         if (y < 0 || y >= in_size_.rows || first == end) {
@@ -137,11 +147,13 @@ class ConvRun {
           continue;
         }
         pad(0, first);
-        const std::byte* from = in_.row((band.image * in_size_.rows + y) * in_size_.columns + left + first) + skipped;
+        const std::byte* from =
+            in_.row((band.image * in_size_.rows + y) * in_size_.columns + left + first) + skipped;
         if (contiguous) {
           stage(from, line + first * pixel_bytes_, (end - first) * channels);
         } else {
-          for (int64_t x = first; x < end; ++x, from += in_.pitch) stage(from, line + x * pixel_bytes_, channels);
+          for (int64_t x = first; x < end; ++x, from += in_.pitch)
+            stage(from, line + x * pixel_bytes_, channels);
         }
         pad(end, columns);
       }
@@ -149,8 +161,8 @@ class ConvRun {
   }
 
   // The raw sums of one plane of the input and one of the weights, for `count` of a band's pixels.
-  void multiply(const Band& band, const std::byte* input, const std::byte* weights, const Panel& panel, int64_t first,
-                int64_t count, std::byte* scratch) const {
+  void multiply(const Band& band, const std::byte* input, const std::byte* weights, const Panel& panel,
+                int64_t first, int64_t count, std::byte* scratch) const {
     const auto* offsets = reinterpret_cast<const int64_t*>(scratch + offsets_at_);
     const int64_t pixel_step = staged_ ? sweeps_[1].stride * pixel_bytes_ : in_.pitch;
     std::array<const std::byte*, kMaxBatchRows> rows;
@@ -159,8 +171,9 @@ class ConvRun {
       const int64_t pixels = std::min(count - done, band.columns - x);
       const std::byte* from = input + y * sweeps_[0].stride * line_bytes_ + x * pixel_step;
       if (weights_.is_depthwise()) {
-        weights_.family().depthwise({from + panel.first * stager_.staged_bytes, pixel_step, pixels, offsets, runs(),
-                                     panel.vectors, weights, scratch + sums_at_ + done * panel.width * 4});
+        weights_.family().depthwise({from + panel.first * stager_.staged_bytes, pixel_step, pixels, offsets,
+                                     runs(), panel.vectors, weights,
+                                     scratch + sums_at_ + done * panel.width * 4});
       } else {
         for (int64_t i = 0; i < pixels; ++i) rows[done + i] = from + i * pixel_step;
       }
@@ -171,7 +184,8 @@ class ConvRun {
     multiply_rows(weights_.family(), panel, tile, rows.data(), count);
   }
 
-  void compute(const Band& band, int64_t group, const Panel& panel, int64_t first, int64_t end, std::byte* scratch) const {
+  void compute(const Band& band, int64_t group, const Panel& panel, int64_t first, int64_t end,
+               std::byte* scratch) const {
     const int64_t out_row = (band.image * out_size_.rows + band.y) * out_size_.columns + band.x;
     const int64_t channel = group * weights_.outputs() + panel.first;
     const std::byte* input = staged_ ? scratch + stage_at_ : in_.row(out_row) + group * pixel_bytes_;
@@ -188,7 +202,8 @@ class ConvRun {
         std::fill_n(totals, count * panel.width, 0.0);
         for (int a = 0; a < input_planes_; ++a) {
           for (int w = 0; w < weights_.planes(); ++w) {
-            multiply(band, input + a * plane_bytes_, weights_.packed(w, group, panel), panel, first, count, scratch);
+            multiply(band, input + a * plane_bytes_, weights_.packed(w, group, panel), panel, first, count,
+                     scratch);
             add_plane_sums(reinterpret_cast<const int32_t*>(sums), a + w, totals, count * panel.width);
           }
         }
@@ -220,7 +235,8 @@ Step make_conv_step(const Sweeps& sweeps, int64_t groups, const Epilogue& epilog
   const Codec input(setup.kernels, setup.input(kData));
   const auto layer = std::make_shared<const ConvLayer>(
       ConvLayer{sweeps, input, Finisher(epilogue, setup), input.encode(0, 0, shape[1] * groups)});
-  const auto pack = [&kernels = setup.kernels, &type, shape, layer, groups](const std::byte* weights, const View& bias) {
+  const auto pack = [&kernels = setup.kernels, &type, shape, layer, groups](const std::byte* weights,
+                                                                            const View& bias) {
     return ConvWeights(kernels, type, View::dense(type.dtype, shape, weights), bias, layer->input, groups,
                        layer->sweeps[1].dilation > 1);
   };

@@ -29,7 +29,9 @@ ConvWeights::ConvWeights(const Kernels& kernels, const Type& type, const View& w
       width_(weights.shape[3]),
       panels_(outputs_, family_->lanes, depthwise_ ? kDepthwisePanel / family_->lanes : family_->max_vectors),
       runs_across_(dilated_across || depthwise_ ? width_ : 1),
-      steps_(depthwise_ ? 1 : ceil_div(width_ / runs_across_ * inputs_ * packed_element_bytes(family_->packing), 4)),
+      steps_(depthwise_
+                 ? 1
+                 : ceil_div(width_ / runs_across_ * inputs_ * packed_element_bytes(family_->packing), 4)),
       planes_(type.dtype == DType::int16 ? 2 : 1),
       packed_(planes_ * groups_ * panels_.padded_channels() * height_ * runs_across_ * steps_ * 4),
       biases_(weights.shape[0] + kMaxLanes) {
@@ -77,7 +79,8 @@ void ConvWeights::pack(const Stored* weights, int plane, int64_t group, const Pa
     }
     for (int64_t run = 0; run < height_ * runs_across_; ++run, to += steps_ * panel.width * kPerStep) {
       pack_run(to, panel, std::ssize(stored_at),
-               [from = weights + run * run_pixels, row = inputs_ * taps, at = stored_at.data(), plane](int64_t channel, int64_t index) {
+               [from = weights + run * run_pixels, row = inputs_ * taps, at = stored_at.data(), plane](
+                   int64_t channel, int64_t index) {
                  return weight_plane(from[channel * row + at[index]], plane);
                });
     }
@@ -91,8 +94,10 @@ void ConvWeights::pack_floats(const View& weights) {
   for (int64_t group = 0; group < groups_; ++group) {
     for (int64_t index = 0; index < panels_.count(); ++index) {
       const Panel panel = panels_[index];
-      const std::byte* stored = weights.data + (group * outputs_ + panel.first) * row * size_of(weights.dtype);
-      if (!widened.empty()) convert_elements(weights.dtype, stored, DType::float32, widened.data(), panel.channels * row);
+      const std::byte* stored =
+          weights.data + (group * outputs_ + panel.first) * row * size_of(weights.dtype);
+      if (!widened.empty())
+        convert_elements(weights.dtype, stored, DType::float32, widened.data(), panel.channels * row);
       pack(widened.empty() ? reinterpret_cast<const float*>(stored) : widened.data(), 0, group, panel);
     }
   }
@@ -108,11 +113,13 @@ void ConvWeights::pack_integers(const Stored* weights, const Codec& input) {
   for (int64_t group = 0; group < groups_; ++group) {
     for (int64_t index = 0; index < panels_.count(); ++index) {
       const Panel panel = panels_[index];
-      for (int plane = 0; plane < planes_; ++plane) pack(weights + (group * outputs_ + panel.first) * row, plane, group, panel);
+      for (int plane = 0; plane < planes_; ++plane)
+        pack(weights + (group * outputs_ + panel.first) * row, plane, group, panel);
     }
     for (int64_t output = group * outputs_; output < (group + 1) * outputs_; ++output) {
       if (depthwise_ || output == group * outputs_) {
-        for (int64_t i = 0; i < row; ++i) zero_points[i] = input.zero_point(depthwise_ ? output : group * inputs_ + i / taps);
+        for (int64_t i = 0; i < row; ++i)
+          zero_points[i] = input.zero_point(depthwise_ ? output : group * inputs_ + i / taps);
       }
       int64_t offset = 0;
       for (int64_t i = 0; i < row; ++i) offset += weights[output * row + i] * zero_points[i];
@@ -127,10 +134,12 @@ Source ConvWeights::sums_source(const std::byte* sums, int64_t pitch, int64_t ch
   return {sums, pitch, Format::int32, &narrow_offsets_[channel], &scales_[channel], &biases_[channel]};
 }
 
-Source ConvWeights::totals_source(const double* totals, float* reals, int64_t rows, int64_t width, int64_t channel) const {
+Source ConvWeights::totals_source(const double* totals, float* reals, int64_t rows, int64_t width,
+                                  int64_t channel) const {
   for (int64_t row = 0; row < rows; ++row) {
     for (int64_t i = 0; i < width; ++i) {
-      reals[row * width + i] = static_cast<float>(totals[row * width + i] - offsets_[channel + i]) * scales_[channel + i];
+      reals[row * width + i] =
+          static_cast<float>(totals[row * width + i] - offsets_[channel + i]) * scales_[channel + i];
     }
   }
   Source source = float_source(reals, width);

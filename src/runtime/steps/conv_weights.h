@@ -9,8 +9,8 @@ namespace headrace {
 class ConvWeights {
  public:
   // `weights` is [outputs, inputs of a group, height, width], of type `type`.
-  ConvWeights(const Kernels& kernels, const Type& type, const View& weights, const View& bias, const Codec& input,
-              int64_t groups, bool dilated_across);
+  ConvWeights(const Kernels& kernels, const Type& type, const View& weights, const View& bias,
+              const Codec& input, int64_t groups, bool dilated_across);
 
   const DotFamily& family() const { return *family_; }
   bool is_integer() const { return family_->packing != Packing::one_float; }
@@ -29,12 +29,15 @@ class ConvWeights {
   int64_t steps() const { return steps_; }
   // A 16-bit weight is 256 * high + low, both signed bytes.
   int planes() const { return planes_; }
-  const std::byte* packed(int plane, int64_t group, const Panel& panel) const { return address(plane, group, panel); }
+  const std::byte* packed(int plane, int64_t group, const Panel& panel) const {
+    return address(plane, group, panel);
+  }
 
   // Sums of a single plane, as real values.
   Source sums_source(const std::byte* sums, int64_t pitch, int64_t channel) const;
   // The same from the totals over all planes, by way of `reals`. Both have `width` columns.
-  Source totals_source(const double* totals, float* reals, int64_t rows, int64_t width, int64_t channel) const;
+  Source totals_source(const double* totals, float* reals, int64_t rows, int64_t width,
+                       int64_t channel) const;
 
  private:
   std::byte* address(int plane, int64_t group, const Panel& panel) const;

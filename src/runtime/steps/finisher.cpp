@@ -11,17 +11,21 @@ Finisher::Finisher(const Epilogue& epilogue, const Setup& setup)
     job.lowest = epilogue.after_add.terms[0].alpha;
     job.highest = epilogue.after_add.terms[0].beta;
   }
-  const bool adds_plainly = !addend_ || (addend_->format() == out_.format() && (clips || epilogue.after_add.empty()));
+  const bool adds_plainly =
+      !addend_ || (addend_->format() == out_.format() && (clips || epilogue.after_add.empty()));
   if (adds_plainly && try_fuse(epilogue.activation, job)) fused_ = job;
 }
 
 void Finisher::finish(const Frame& frame, const Source& sums, int64_t row, int64_t rows, int64_t channel,
                       int64_t channels, float* spare) const {
-  const auto corner = [&](const View& view, const Codec& codec) { return view.row(row) + channel * codec.element_bytes(); };
+  const auto corner = [&](const View& view, const Codec& codec) {
+    return view.row(row) + channel * codec.element_bytes();
+  };
   const View& out = frame.output(0);
   const Sink sink = out_.sink(corner(out, out_), out.pitch, channel);
   Source addend;
-  if (addend_) addend = addend_->source(corner(frame.input(kAddend), *addend_), frame.input(kAddend).pitch, channel);
+  if (addend_)
+    addend = addend_->source(corner(frame.input(kAddend), *addend_), frame.input(kAddend).pitch, channel);
   if (fused_) {
     Transfer job = *fused_;
     job.rows = rows;

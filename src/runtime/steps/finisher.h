@@ -12,11 +12,13 @@ class Finisher {
   Finisher(const Epilogue& epilogue, const Setup& setup);
 
   // Floats of working memory for each element of a block.
-  int64_t spare_floats() const { return 2 + std::max(epilogue_->activation.size(), epilogue_->after_add.size()); }
+  int64_t spare_floats() const {
+    return 2 + std::max(epilogue_->activation.size(), epilogue_->after_add.size());
+  }
 
   // Finishes `rows` by `channels` sums, which belong at `row` and `channel` of the output.
-  void finish(const Frame& frame, const Source& sums, int64_t row, int64_t rows, int64_t channel, int64_t channels,
-              float* spare) const;
+  void finish(const Frame& frame, const Source& sums, int64_t row, int64_t rows, int64_t channel,
+              int64_t channels, float* spare) const;
 
  private:
   const Kernels* kernels_;

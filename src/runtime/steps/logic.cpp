@@ -17,18 +17,22 @@ void combine_pairs(Frame& frame, Combine combine) {
   const int rank = out.shape.rank();
   const DType dtype = frame.input(0).dtype;
   const int64_t bytes = size_of(dtype);
-  const Walk walk(out.shape, {Strided::broadcast(frame.input(0), rank), Strided::broadcast(frame.input(1), rank), Strided::of(out)});
-  walk.for_each_block(frame.workers(), kPlainBlock, 3 * kPlainBlock * 8, [&](const Block& block, std::byte* scratch) {
-    auto* a = reinterpret_cast<Wide*>(scratch + kPlainBlock * 8);
-    Wide* b = a + kPlainBlock;
-    for (const int input : {0, 1}) {
-      copy_block({block.rows, block.columns, 0, {block.tiles[input], {scratch, block.columns * bytes, bytes}}}, bytes);
-      widen(dtype, scratch, input == 0 ? a : b, block.size());
-    }
-    for (int64_t i = 0; i < block.size(); ++i) a[i] = combine(a[i], b[i]);
-    // The output is dense, so a block of it is too.
-    narrow(a, out.dtype, block.tiles[2].data, block.size());
-  });
+  const Walk walk(out.shape, {Strided::broadcast(frame.input(0), rank),
+                              Strided::broadcast(frame.input(1), rank), Strided::of(out)});
+  walk.for_each_block(
+      frame.workers(), kPlainBlock, 3 * kPlainBlock * 8, [&](const Block& block, std::byte* scratch) {
+        auto* a = reinterpret_cast<Wide*>(scratch + kPlainBlock * 8);
+        Wide* b = a + kPlainBlock;
+        for (const int input : {0, 1}) {
+          copy_block(
+              {block.rows, block.columns, 0, {block.tiles[input], {scratch, block.columns * bytes, bytes}}},
+              bytes);
+          widen(dtype, scratch, input == 0 ? a : b, block.size());
+        }
+        for (int64_t i = 0; i < block.size(); ++i) a[i] = combine(a[i], b[i]);
+        // The output is dense, so a block of it is too.
+        narrow(a, out.dtype, block.tiles[2].data, block.size());
+      });
 }
 
 int64_t integer_power(int64_t base, int64_t exponent) {
@@ -52,7 +56,8 @@ int64_t integer_math(IntegerMath function, T a, T b) {
     case IntegerMath::multiply: return wrapping_multiply(int64_t(a), int64_t(b));
     case IntegerMath::divide: return b == 0 ? 0 : negates ? 0 - static_cast<uint64_t>(a) : a / b;
     case IntegerMath::remainder: return remainder();
-    case IntegerMath::modulo: return remainder() != 0 && (remainder() > 0) != (b > 0) ? remainder() + b : remainder();
+    case IntegerMath::modulo:
+      return remainder() != 0 && (remainder() > 0) != (b > 0) ? remainder() + b : remainder();
     case IntegerMath::minimum: return std::min(a, b);
     case IntegerMath::maximum: return std::max(a, b);
     case IntegerMath::pow: return integer_power(a, b);
@@ -85,7 +90,8 @@ template <>
 Step make_step(const Compare& op, const Setup& setup) {
   return [comparison = op.comparison, dtype = setup.input(0).dtype](Frame& frame) {
     if (dtype == DType::uint64) {
-      return combine_pairs<int64_t>(frame, [=](int64_t a, int64_t b) { return compare_values<uint64_t>(comparison, a, b); });
+      return combine_pairs<int64_t>(
+          frame, [=](int64_t a, int64_t b) { return compare_values<uint64_t>(comparison, a, b); });
     }
     visit_wide(dtype, [&]<class Wide>(Wide) {
       combine_pairs<Wide>(frame, [=](Wide a, Wide b) { return compare_values(comparison, a, b); });
@@ -103,7 +109,9 @@ Step make_step(const Where& /*op*/, const Setup& /*setup*/) {
       visit_dtype(out.dtype, [&](auto element) {
         for (int64_t row = 0; row < block.rows; ++row) {
           for (int64_t column = 0; column < block.columns; ++column) {
-            const auto at = [&](int t) { return block.tiles[t].data + row * block.tiles[t].pitch + column * block.tiles[t].stride; };
+            const auto at = [&](int t) {
+              return block.tiles[t].data + row * block.tiles[t].pitch + column * block.tiles[t].stride;
+            };
             std::memcpy(at(3), *at(0) != std::byte{0} ? at(1) : at(2), sizeof element);
           }
         }

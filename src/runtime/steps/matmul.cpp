@@ -3,6 +3,7 @@
 // The kernels multiply unsigned bytes by signed ones, so each byte of B has 128 taken from it, giving B'.
 // With c for all that was taken: Σ (A - za)(B - zb) = Σ A B' + (c - zb) Σ A - za Σ (B - zb).
 #include <algorithm>
+#include <utility>
 
 #include "runtime/codec.h"
 #include "runtime/steps/panels.h"
@@ -33,29 +34,32 @@ class MatMulRun {
 
   void run() const {
     const int rank = shape_.rank();
-    const std::array tensors = {Strided::broadcast(frame_.input(0), rank), Strided::broadcast(frame_.input(1), rank),
-                                Strided::of(frame_.output(0))};
+    const std::array tensors = {Strided::broadcast(frame_.input(0), rank),
+                                Strided::broadcast(frame_.input(1), rank), Strided::of(frame_.output(0))};
     const int64_t batches = shape_.elements(0, rank - 2);
     // Splitting the rows packs a panel twice, so it is done only to give every thread work.
     const int64_t wanted_parts = ceil_div(4 * frame_.workers().threads(), batches * panels_.count());
     const int64_t part_rows = round_up(ceil_div(shape_[-2], wanted_parts), kMaxBatchRows);
     const int64_t parts = ceil_div(shape_[-2], part_rows);
     const int64_t work = shape_.elements() * (1 + steps_ / 16);
-    frame_.workers().for_each(batches * panels_.count() * parts, work, carve(nullptr).bytes, [&](int64_t task, std::byte* memory) {
-      std::array<Tile, 3> matrices{};
-      for (size_t t = 0; t < tensors.size(); ++t) {
-        matrices[t] = {tensors[t].data, tensors[t].strides[rank - 2], tensors[t].strides[rank - 1]};
-        int64_t batch = task / parts / panels_.count();
-        for (int axis = rank - 3; axis >= 0; batch /= shape_[axis--]) matrices[t].data += batch % shape_[axis] * tensors[t].strides[axis];
-      }
-      const Panel panel = panels_[task / parts % panels_.count()];
-      const Scratch scratch = carve(memory);
-      pack(matrices[1], panel, scratch);
-      const int64_t end = std::min(shape_[-2], (task % parts + 1) * part_rows);
-      for (int64_t row = task % parts * part_rows; row < end; row += batch_rows(family_, panel)) {
-        compute(matrices[0], matrices[2], panel, row, std::min(batch_rows(family_, panel), end - row), scratch);
-      }
-    });
+    frame_.workers().for_each(
+        batches * panels_.count() * parts, work, carve(nullptr).bytes, [&](int64_t task, std::byte* memory) {
+          std::array<Tile, 3> matrices{};
+          for (size_t t = 0; t < tensors.size(); ++t) {
+            matrices[t] = {tensors[t].data, tensors[t].strides[rank - 2], tensors[t].strides[rank - 1]};
+            int64_t batch = task / parts / panels_.count();
+            for (int axis = rank - 3; axis >= 0; batch /= shape_[axis--])
+              matrices[t].data += batch % shape_[axis] * tensors[t].strides[axis];
+          }
+          const Panel panel = panels_[task / parts % panels_.count()];
+          const Scratch scratch = carve(memory);
+          pack(matrices[1], panel, scratch);
+          const int64_t end = std::min(shape_[-2], (task % parts + 1) * part_rows);
+          for (int64_t row = task % parts * part_rows; row < end; row += batch_rows(family_, panel)) {
+            compute(matrices[0], matrices[2], panel, row, std::min(batch_rows(family_, panel), end - row),
+                    scratch);
+          }
+        });
   }
 
  private:
@@ -75,8 +79,12 @@ class MatMulRun {
       return memory == nullptr ? nullptr : memory + offset;
     };
     const int64_t width = panels_.widest();
-    return {take(b_planes_ * steps_ * width * 4), take(kMaxBatchRows * steps_ * 4), take(kMaxBatchRows * width * 4),
-            reinterpret_cast<double*>(take(kMaxBatchRows * width * 8)), reinterpret_cast<double*>(take(width * 8)), used};
+    return {take(b_planes_ * steps_ * width * 4),
+            take(kMaxBatchRows * steps_ * 4),
+            take(kMaxBatchRows * width * 4),
+            reinterpret_cast<double*>(take(kMaxBatchRows * width * 8)),
+            reinterpret_cast<double*>(take(width * 8)),
+            used};
   }
 
   template <class Stored>
@@ -91,8 +99,10 @@ class MatMulRun {
     } else {
       for (int plane = 0; plane < b_planes_; ++plane) {
         visit_packing(family_.packing, [&]<class Element>(Element) {
-          pack_run(reinterpret_cast<Element*>(scratch.packed + plane * steps_ * panel.width * 4), panel, depth_,
-                   [=](int64_t channel, int64_t index) { return (stored(channel, index) >> (8 * plane) & 0xff) - 128; });
+          pack_run(reinterpret_cast<Element*>(scratch.packed + plane * steps_ * panel.width * 4), panel,
+                   depth_, [=](int64_t channel, int64_t index) {
+                     return (stored(channel, index) >> (8 * plane) & 0xff) - 128;
+                   });
         });
       }
       for (int64_t channel = 0; channel < panel.width; ++channel) {
@@ -100,7 +110,8 @@ class MatMulRun {
         // The term vanishes for probabilities, which start at zero.
         const bool needed = channel < panel.channels && layer_.a.zero_point(0) != 0;
         for (int64_t index = 0; needed && index < depth_; ++index) sum += stored(channel, index);
-        scratch.column_terms[channel] = static_cast<double>(layer_.a.zero_point(0) * (depth_ * layer_.b.zero_point(0) - sum));
+        scratch.column_terms[channel] =
+            static_cast<double>(layer_.a.zero_point(0) * (depth_ * layer_.b.zero_point(0) - sum));
       }
     }
   }
@@ -120,7 +131,8 @@ class MatMulRun {
     return sum;
   }
 
-  void multiply(const std::byte* a, int64_t pitch, int a_plane, const Panel& panel, int64_t count, const Scratch& scratch) const {
+  void multiply(const std::byte* a, int64_t pitch, int a_plane, const Panel& panel, int64_t count,
+                const Scratch& scratch) const {
     const Stager stage = {layer_.a.format(), packed_element_bytes(family_.packing), a_plane};
     const bool in_place = stage.is_copy() && depth_ * stage.staged_bytes % 4 == 0;
     std::array<const std::byte*, kMaxBatchRows> rows;
@@ -130,28 +142,36 @@ class MatMulRun {
     }
     const int64_t offset = 0;
     for (int b_plane = 0; b_plane < b_planes_; ++b_plane) {
-      const DotTile tile = {nullptr, &offset, 1, steps_, scratch.packed + b_plane * steps_ * panel.width * 4, scratch.sums};
+      const DotTile tile = {
+          nullptr, &offset, 1, steps_, scratch.packed + b_plane * steps_ * panel.width * 4, scratch.sums};
       multiply_rows(family_, panel, tile, rows.data(), count);
-      if (integer_) add_plane_sums(reinterpret_cast<const int32_t*>(scratch.sums), a_plane + b_plane, scratch.totals, count * panel.width);
+      if (integer_)
+        add_plane_sums(reinterpret_cast<const int32_t*>(scratch.sums), a_plane + b_plane, scratch.totals,
+                       count * panel.width);
     }
   }
 
-  void compute(const Tile& a, const Tile& out, const Panel& panel, int64_t first, int64_t count, const Scratch& scratch) const {
+  void compute(const Tile& a, const Tile& out, const Panel& panel, int64_t first, int64_t count,
+               const Scratch& scratch) const {
     const std::byte* rows = a.data + first * a.pitch;
     auto* reals = reinterpret_cast<float*>(scratch.sums);
     const int64_t taken = (b_planes_ == 2 ? 128 * 257 : 128) - layer_.b.zero_point(0);
     for (int64_t row = 0; integer_ && row < count; ++row) {
       const std::byte* data = rows + row * a.pitch;
-      const auto term = static_cast<double>(taken * (a_planes_ == 2 ? row_sum<uint16_t>(data) : row_sum<uint8_t>(data)));
-      for (int64_t i = 0; i < panel.width; ++i) scratch.totals[row * panel.width + i] = term + scratch.column_terms[i];
+      const auto term =
+          static_cast<double>(taken * (a_planes_ == 2 ? row_sum<uint16_t>(data) : row_sum<uint8_t>(data)));
+      for (int64_t i = 0; i < panel.width; ++i)
+        scratch.totals[row * panel.width + i] = term + scratch.column_terms[i];
     }
     for (int plane = 0; plane < a_planes_; ++plane) multiply(rows, a.pitch, plane, panel, count, scratch);
     if (integer_) {
       const float scale = layer_.scale;
-      for (int64_t i = 0; i < count * panel.width; ++i) reals[i] = static_cast<float>(scratch.totals[i]) * scale;
+      for (int64_t i = 0; i < count * panel.width; ++i)
+        reals[i] = static_cast<float>(scratch.totals[i]) * scale;
     }
     std::byte* corner = out.data + first * out.pitch + panel.first * layer_.out.element_bytes();
-    layer_.kernels.transfer({count, panel.channels, float_source(reals, panel.width), layer_.out.sink(corner, out.pitch, panel.first)});
+    layer_.kernels.transfer({count, panel.channels, float_source(reals, panel.width),
+                             layer_.out.sink(corner, out.pitch, panel.first)});
   }
 
   const MatMulLayer& layer_;
@@ -174,8 +194,10 @@ Step make_step(const MatMul& op, const Setup& setup) {
   const Type& b = setup.input(1);
   const float scale = a.is_quantized() ? a.quantization->scale(0) * b.quantization->scale(0) : 1;
   const Kernels& kernels = setup.kernels;
-  return [layer = MatMulLayer{kernels, op.transpose_b, Codec(kernels, a), Codec(kernels, b), Codec(kernels, setup.output()), scale}](
-             Frame& frame) { MatMulRun(layer, frame).run(); };
+  return [layer = MatMulLayer{kernels, op.transpose_b, Codec(kernels, a), Codec(kernels, b),
+                              Codec(kernels, setup.output()), scale}](Frame& frame) {
+    MatMulRun(layer, frame).run();
+  };
 }
 
 }  // namespace headrace

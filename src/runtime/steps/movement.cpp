@@ -7,7 +7,8 @@
 namespace headrace {
 namespace {
 
-void move_elements(const Kernels& kernels, Frame& frame, const Shape& shape, const Strided& from, const Strided& to) {
+void move_elements(const Kernels& kernels, Frame& frame, const Shape& shape, const Strided& from,
+                   const Strided& to) {
   if (from.data == to.data) return;
   copy_strided(kernels, frame.workers(), shape, size_of(frame.output(0).dtype), from, to);
 }
@@ -18,12 +19,15 @@ void run_reshape(const Kernels& kernels, Frame& frame) {
   if (in.data == out.data) return;
   // A dense side can take the other's shape.
   if (in.is_dense()) {
-    return move_elements(kernels, frame, out.shape, Strided::of(View::dense(in.dtype, out.shape, in.data)), Strided::of(out));
+    return move_elements(kernels, frame, out.shape, Strided::of(View::dense(in.dtype, out.shape, in.data)),
+                         Strided::of(out));
   }
-  std::byte* dense = out.is_dense() ? out.data : frame.workers().scratch(in.shape.elements() * size_of(in.dtype));
+  std::byte* dense =
+      out.is_dense() ? out.data : frame.workers().scratch(in.shape.elements() * size_of(in.dtype));
   in.copy_to(dense);
   if (dense == out.data) return;
-  for (int64_t row = 0; row < out.shape.rows(); ++row) std::memcpy(out.row(row), dense + row * out.row_bytes(), out.row_bytes());
+  for (int64_t row = 0; row < out.shape.rows(); ++row)
+    std::memcpy(out.row(row), dense + row * out.row_bytes(), out.row_bytes());
 }
 
 void run_slice(const Kernels& kernels, const Slice& op, Frame& frame) {
@@ -39,18 +43,21 @@ void run_slice(const Kernels& kernels, const Slice& op, Frame& frame) {
 
 void run_expand(const Kernels& kernels, Frame& frame) {
   const View& out = frame.output(0);
-  move_elements(kernels, frame, out.shape, Strided::broadcast(frame.input(0), out.shape.rank()), Strided::of(out));
+  move_elements(kernels, frame, out.shape, Strided::broadcast(frame.input(0), out.shape.rank()),
+                Strided::of(out));
 }
 
 // Copies `part` into `whole`, from `first` along one axis.
-void place_part(const Kernels& kernels, Frame& frame, const View& part, const View& whole, int axis, int64_t first) {
+void place_part(const Kernels& kernels, Frame& frame, const View& part, const View& whole, int axis,
+                int64_t first) {
   Strided to = Strided::of(whole);
   to.data += first * to.strides[axis];
   move_elements(kernels, frame, part.shape, Strided::of(part), to);
 }
 
 template <class Element>
-void gather_channels(const View& in, const View& out, std::span<const int64_t> indices, int64_t first_row, int64_t rows) {
+void gather_channels(const View& in, const View& out, std::span<const int64_t> indices, int64_t first_row,
+                     int64_t rows) {
   const int64_t out_rows = std::ssize(indices) / out.shape.channels();  // for each input row
   const int64_t channels = in.shape.channels();
   const int64_t width = out.shape.channels();
@@ -75,9 +82,10 @@ void run_gather(const Kernels& kernels, int axis, Frame& frame) {
 
   constexpr int64_t kRowsPerTask = 64;
   const auto for_each_rows = [&](int64_t rows, auto copy) {
-    frame.workers().for_each(ceil_div(rows, kRowsPerTask), out.shape.elements(), 0, [&](int64_t task, std::byte*) {
-      copy(task * kRowsPerTask, std::min(kRowsPerTask, rows - task * kRowsPerTask));
-    });
+    frame.workers().for_each(ceil_div(rows, kRowsPerTask), out.shape.elements(), 0,
+                             [&](int64_t task, std::byte*) {
+                               copy(task * kRowsPerTask, std::min(kRowsPerTask, rows - task * kRowsPerTask));
+                             });
   };
   if (axis < in.shape.rank() - 1) {
     const int64_t inner = in.shape.elements(axis + 1, in.shape.rank() - 1);
@@ -145,7 +153,9 @@ Step make_step(const Slice& op, const Setup& setup) {
 
 template <>
 Step make_step(const DynamicSlice& op, const Setup& setup) {
-  return [&op, &kernels = setup.kernels](Frame& frame) { run_slice(kernels, op.resolve(frame.operands()), frame); };
+  return [&op, &kernels = setup.kernels](Frame& frame) {
+    run_slice(kernels, op.resolve(frame.operands()), frame);
+  };
 }
 
 template <>
@@ -176,7 +186,8 @@ Step make_step(const Pad& op, const Setup& setup) {
     const View& out = frame.output(0);
     const int rank = out.shape.rank();
     const View filler = View::dense(out.dtype, {std::ssize(padding) / size_of(out.dtype)}, padding.data());
-    if (rank > 0) move_elements(kernels, frame, out.shape, Strided::broadcast(filler, rank), Strided::of(out));
+    if (rank > 0)
+      move_elements(kernels, frame, out.shape, Strided::broadcast(filler, rank), Strided::of(out));
     Strided to = Strided::of(out);
     for (int axis = 0; axis < rank; ++axis) to.data += op.before[axis] * to.strides[axis];
     move_elements(kernels, frame, in.shape, Strided::of(in), to);

@@ -18,7 +18,8 @@ void stage_plane(const std::byte* from, std::byte* to, int64_t count, int plane)
 
 }  // namespace
 
-void multiply_rows(const DotFamily& family, const Panel& panel, DotTile tile, const std::byte** rows, int64_t count) {
+void multiply_rows(const DotFamily& family, const Panel& panel, DotTile tile, const std::byte** rows,
+                   int64_t count) {
   const DotKernel* kernel = family.tiles[panel.vectors - 1];
   const DotKernel* const shortest = kernel + DotFamily::kHeights - 1;
   for (int64_t done = 0; done < count; done += kernel->rows) {

@@ -20,7 +20,10 @@ struct Panel {
 class PanelSplit {
  public:
   PanelSplit(int64_t channels, int lanes, int max_vectors)
-      : channels_(channels), lanes_(lanes), vectors_(ceil_div(channels, lanes)), count_(ceil_div(vectors_, max_vectors)) {}
+      : channels_(channels),
+        lanes_(lanes),
+        vectors_(ceil_div(channels, lanes)),
+        count_(ceil_div(vectors_, max_vectors)) {}
 
   int64_t count() const { return count_; }
   int64_t padded_channels() const { return vectors_ * lanes_; }
@@ -79,7 +82,8 @@ inline int64_t batch_rows(const DotFamily& family, const Panel& panel) {
 
 // Fills `tile.sums` for up to batch_rows rows, with the tallest kernels that fit. The last may compute
 // spare rows, so `rows` and the sums have room for a whole batch.
-void multiply_rows(const DotFamily& family, const Panel& panel, DotTile tile, const std::byte** rows, int64_t count);
+void multiply_rows(const DotFamily& family, const Panel& panel, DotTile tile, const std::byte** rows,
+                   int64_t count);
 
 // Copies elements of activations into the form that a family reads. A 16-bit activation is multiplied
 // as two bytes, and `plane` picks the low one or the high one.

@@ -28,8 +28,12 @@ void narrow(const Wide* from, DType dtype, std::byte* to, int64_t count) {
 }
 
 // Signed overflow is undefined, and ONNX's integers wrap.
-inline int64_t wrapping_add(int64_t a, int64_t b) { return static_cast<int64_t>(static_cast<uint64_t>(a) + b); }
-inline int64_t wrapping_multiply(int64_t a, int64_t b) { return static_cast<int64_t>(static_cast<uint64_t>(a) * b); }
+inline int64_t wrapping_add(int64_t a, int64_t b) {
+  return static_cast<int64_t>(static_cast<uint64_t>(a) + b);
+}
+inline int64_t wrapping_multiply(int64_t a, int64_t b) {
+  return static_cast<int64_t>(static_cast<uint64_t>(a) * b);
+}
 inline double wrapping_add(double a, double b) { return a + b; }
 inline double wrapping_multiply(double a, double b) { return a * b; }
 
@@ -49,12 +53,16 @@ struct AxisSplit {
   int64_t inner;
 
   AxisSplit(const Shape& shape, int first, int last)
-      : outer(shape.elements(0, first)), length(shape.elements(first, last)), inner(shape.elements(last, shape.rank())) {}
+      : outer(shape.elements(0, first)),
+        length(shape.elements(first, last)),
+        inner(shape.elements(last, shape.rank())) {}
   AxisSplit(const Shape& shape, int axis) : AxisSplit(shape, axis, axis + 1) {}
 
   int64_t lines() const { return outer * inner; }
   // The flat position of element `index` of one of the lines along the axis.
-  int64_t at(int64_t line, int64_t index) const { return (line / inner * length + index) * inner + line % inner; }
+  int64_t at(int64_t line, int64_t index) const {
+    return (line / inner * length + index) * inner + line % inner;
+  }
 };
 
 }  // namespace headrace

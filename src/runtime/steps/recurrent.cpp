@@ -27,13 +27,17 @@ class CellRun {
     const View& projected = frame_.input(Recurrent::kProjected);
     const int64_t time = projected.shape[0];
     const int64_t batch = projected.shape[1];
-    const int64_t length = std::clamp<int64_t>(frame_.input(Recurrent::kLengths).as<int64_t>()[sequence_], 0, time);
-    const auto out = [&](int64_t t) { return frame_.output(0).as<float>() + (t * batch + sequence_) * size_; };
+    const int64_t length =
+        std::clamp<int64_t>(frame_.input(Recurrent::kLengths).as<int64_t>()[sequence_], 0, time);
+    const auto out = [&](int64_t t) {
+      return frame_.output(0).as<float>() + (t * batch + sequence_) * size_;
+    };
     std::copy_n(floats(Recurrent::kHidden) + sequence_ * size_, size_, hidden_);
     if (memory_ != nullptr) std::copy_n(floats(Recurrent::kMemory) + sequence_ * size_, size_, memory_);
     for (int64_t i = 0; i < length; ++i) {
       const int64_t t = op_.reverse ? length - 1 - i : i;
-      std::copy_n(reinterpret_cast<const float*>(projected.row(t * batch + sequence_)), op_.gates() * size_, gates_);
+      std::copy_n(reinterpret_cast<const float*>(projected.row(t * batch + sequence_)), op_.gates() * size_,
+                  gates_);
       if (op_.cell == Cell::lstm) {
         step_lstm();
       } else if (op_.cell == Cell::gru) {
@@ -49,7 +53,9 @@ class CellRun {
  private:
   const float* floats(int input) const { return frame_.input(input).as<float>(); }
   float* gate(int index) const { return gates_ + index * size_; }
-  void apply(int function, float* values) const { activate(kernels_, op_.activations[function], values, size_, spare_); }
+  void apply(int function, float* values) const {
+    activate(kernels_, op_.activations[function], values, size_, spare_);
+  }
 
   // Adds a gate's weights times `state`, and its bias.
   void add_recurrence(int index, const float* state, float* sums) const {

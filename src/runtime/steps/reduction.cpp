@@ -17,13 +17,15 @@ constexpr int64_t kReduceBlock = 2048;
 // What a reduction of nothing gives. For an integer maximum that is the stored type's lowest value.
 template <class Wide>
 Wide identity_of(Reduction reduction, DType dtype) {
-  if (reduction != Reduction::max && reduction != Reduction::min) return reduction == Reduction::product ? 1 : 0;
+  if (reduction != Reduction::max && reduction != Reduction::min)
+    return reduction == Reduction::product ? 1 : 0;
   const bool highest = reduction == Reduction::min;
   if constexpr (std::is_floating_point_v<Wide>) {
     return highest ? std::numeric_limits<Wide>::infinity() : -std::numeric_limits<Wide>::infinity();
   } else {
     return visit_dtype(dtype == DType::uint64 ? DType::int64 : dtype, [&]<class T>(T) -> Wide {
-      if constexpr (std::is_integral_v<T>) return highest ? std::numeric_limits<T>::max() : std::numeric_limits<T>::min();
+      if constexpr (std::is_integral_v<T>)
+        return highest ? std::numeric_limits<T>::max() : std::numeric_limits<T>::min();
       return 0;
     });
   }
@@ -61,28 +63,32 @@ class Reducer {
     const int64_t rows = in.shape.elements(op_.first, std::min(op_.last, in.shape.rank() - 1));
     const int64_t parts = across_channels ? 1 : ceil_div(channels, kReduceColumns);
     const int64_t tasks = frame.output(0).shape.rows() * parts;
-    frame.workers().for_each(tasks, in.shape.elements(), (kReduceColumns + kReduceBlock) * 8, [&](int64_t task, std::byte* scratch) {
-      auto* totals = reinterpret_cast<Wide*>(scratch);
-      auto* buffer = reinterpret_cast<T*>(totals + kReduceColumns);
-      const int64_t out_row = task / parts;
-      const int64_t first = task % parts * kReduceColumns;
-      const int64_t end = across_channels ? channels : std::min(channels, first + kReduceColumns);
-      const int64_t kept = across_channels ? 1 : end - first;
-      std::byte* top = in.row(out_row / inner_rows * rows * inner_rows + out_row % inner_rows);
-      std::fill_n(totals, kept, identity_of<Wide>(op_.reduction, in.dtype));
-      for (int64_t column = first; column < end; column += kReduceColumns) {
-        const int64_t columns = std::min(kReduceColumns, end - column);
-        for (int64_t row = 0; row < rows; row += kReduceBlock / columns) {
-          const int64_t pitch = inner_rows * in.pitch;
-          const Block block = rows_block(top + row * pitch + column * size_of(in.dtype), pitch, size_of(in.dtype),
-                                         std::min(kReduceBlock / columns, rows - row), columns, column);
-          fold_into(op_.reduction, totals, read(block, in.dtype, buffer), block.size() / kept, kept);
-        }
-      }
-      const auto divisor = static_cast<Wide>(op_.reduction == Reduction::mean ? std::max<int64_t>(length, 1) : 1);
-      for (int64_t c = 0; c < kept; ++c) buffer[c] = static_cast<T>(totals[c] / divisor);
-      write(buffer, frame.output(0), out_row, first, kept);
-    });
+    frame.workers().for_each(
+        tasks, in.shape.elements(), (kReduceColumns + kReduceBlock) * 8,
+        [&](int64_t task, std::byte* scratch) {
+          auto* totals = reinterpret_cast<Wide*>(scratch);
+          auto* buffer = reinterpret_cast<T*>(totals + kReduceColumns);
+          const int64_t out_row = task / parts;
+          const int64_t first = task % parts * kReduceColumns;
+          const int64_t end = across_channels ? channels : std::min(channels, first + kReduceColumns);
+          const int64_t kept = across_channels ? 1 : end - first;
+          std::byte* top = in.row(out_row / inner_rows * rows * inner_rows + out_row % inner_rows);
+          std::fill_n(totals, kept, identity_of<Wide>(op_.reduction, in.dtype));
+          for (int64_t column = first; column < end; column += kReduceColumns) {
+            const int64_t columns = std::min(kReduceColumns, end - column);
+            for (int64_t row = 0; row < rows; row += kReduceBlock / columns) {
+              const int64_t pitch = inner_rows * in.pitch;
+              const Block block =
+                  rows_block(top + row * pitch + column * size_of(in.dtype), pitch, size_of(in.dtype),
+                             std::min(kReduceBlock / columns, rows - row), columns, column);
+              fold_into(op_.reduction, totals, read(block, in.dtype, buffer), block.size() / kept, kept);
+            }
+          }
+          const auto divisor =
+              static_cast<Wide>(op_.reduction == Reduction::mean ? std::max<int64_t>(length, 1) : 1);
+          for (int64_t c = 0; c < kept; ++c) buffer[c] = static_cast<T>(totals[c] / divisor);
+          write(buffer, frame.output(0), out_row, first, kept);
+        });
   }
 
  private:
@@ -91,7 +97,8 @@ class Reducer {
       return in_.read(block, 0, buffer);
     } else {
       const Tile& tile = block.tiles[0];
-      for (int64_t row = 0; row < block.rows; ++row) widen(dtype, tile.data + row * tile.pitch, buffer + row * block.columns, block.columns);
+      for (int64_t row = 0; row < block.rows; ++row)
+        widen(dtype, tile.data + row * tile.pitch, buffer + row * block.columns, block.columns);
       return buffer;
     }
   }
@@ -135,24 +142,25 @@ void run_top_k(const TopK& op, Frame& frame) {
   const AxisSplit from(in.shape, op.axis);
   const AxisSplit to(frame.output(0).shape, op.axis);
   const int64_t bytes = size_of(in.dtype);
-  frame.workers().for_each(from.lines(), in.shape.elements(), 3 * from.length * 8, [&](int64_t line, std::byte* scratch) {
-    auto* values = reinterpret_cast<Wide*>(scratch + from.length * 8);
-    auto* order = reinterpret_cast<int64_t*>(values + from.length);
-    std::byte* start = in.data + from.at(line, 0) * bytes;
-    copy_block({1, from.length, 0, {{{start, 0, from.inner * bytes}, {scratch, 0, bytes}}}}, bytes);
-    widen(in.dtype, scratch, values, from.length);
-    std::iota(order, order + from.length, 0);
-    // NaN counts as the largest value, as in NumPy, which also keeps the order strict.
-    const auto below = [](Wide a, Wide b) { return a < b || (std::isnan(b) && !std::isnan(a)); };
-    std::partial_sort(order, order + to.length, order + from.length, [&](int64_t a, int64_t b) {
-      if (below(values[a], values[b])) return !op.largest;
-      return below(values[b], values[a]) ? op.largest : a < b;
-    });
-    for (int64_t i = 0; i < to.length; ++i) {
-      std::memcpy(frame.output(0).data + to.at(line, i) * bytes, scratch + order[i] * bytes, bytes);
-      frame.output(1).as<int64_t>()[to.at(line, i)] = order[i];
-    }
-  });
+  frame.workers().for_each(
+      from.lines(), in.shape.elements(), 3 * from.length * 8, [&](int64_t line, std::byte* scratch) {
+        auto* values = reinterpret_cast<Wide*>(scratch + from.length * 8);
+        auto* order = reinterpret_cast<int64_t*>(values + from.length);
+        std::byte* start = in.data + from.at(line, 0) * bytes;
+        copy_block({1, from.length, 0, {{{start, 0, from.inner * bytes}, {scratch, 0, bytes}}}}, bytes);
+        widen(in.dtype, scratch, values, from.length);
+        std::iota(order, order + from.length, 0);
+        // NaN counts as the largest value, as in NumPy, which also keeps the order strict.
+        const auto below = [](Wide a, Wide b) { return a < b || (std::isnan(b) && !std::isnan(a)); };
+        std::partial_sort(order, order + to.length, order + from.length, [&](int64_t a, int64_t b) {
+          if (below(values[a], values[b])) return !op.largest;
+          return below(values[b], values[a]) ? op.largest : a < b;
+        });
+        for (int64_t i = 0; i < to.length; ++i) {
+          std::memcpy(frame.output(0).data + to.at(line, i) * bytes, scratch + order[i] * bytes, bytes);
+          frame.output(1).as<int64_t>()[to.at(line, i)] = order[i];
+        }
+      });
 }
 
 }  // namespace

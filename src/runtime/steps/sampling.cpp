@@ -40,19 +40,24 @@ AxisTaps grid_taps(const GridSample& op, float coordinate, int64_t extent) {
   if (op.interpolation == Interpolation::nearest) x = std::nearbyint(x);
   if (x < -margin || x > size - 1 + margin) x = static_cast<float>(bring_inside(x));
 
-  AxisTaps taps = {op.interpolation == Interpolation::nearest ? 1 : op.interpolation == Interpolation::linear ? 2 : 4};
+  AxisTaps taps = {op.interpolation == Interpolation::nearest  ? 1
+                   : op.interpolation == Interpolation::linear ? 2
+                                                               : 4};
   for (int tap = 0; tap < taps.count; ++tap) {
     const float position = std::floor(x) + static_cast<float>(taps.count == 4 ? tap - 1 : tap);
     const double inside = std::round(bring_inside(position));
     if (inside < 0 || inside > size - 1) continue;
     taps.indices[tap] = std::min(static_cast<int64_t>(inside), extent - 1);
-    taps.weights[tap] = taps.count == 4 ? cubic_weight(x - position) : taps.count == 2 ? 1 - std::fabs(x - position) : 1;
+    taps.weights[tap] = taps.count == 4   ? cubic_weight(x - position)
+                        : taps.count == 2 ? 1 - std::fabs(x - position)
+                                          : 1;
   }
   return taps;
 }
 
 // Adds the weighted pixels under every combination of the axes' taps.
-void add_taps(const View& image, std::span<const AxisTaps> axes, int axis, int64_t row, float weight, float* __restrict sums) {
+void add_taps(const View& image, std::span<const AxisTaps> axes, int axis, int64_t row, float weight,
+              float* __restrict sums) {
   if (axis == std::ssize(axes)) {
     const auto* pixel = reinterpret_cast<const float*>(image.row(row));
     for (int64_t c = 0, channels = image.shape.channels(); c < channels; ++c) sums[c] += weight * pixel[c];
@@ -61,7 +66,8 @@ void add_taps(const View& image, std::span<const AxisTaps> axes, int axis, int64
   const AxisTaps& taps = axes[axis];
   for (int tap = 0; tap < taps.count; ++tap) {
     if (taps.weights[tap] == 0) continue;
-    add_taps(image, axes, axis + 1, row * image.shape[axis + 1] + taps.indices[tap], weight * taps.weights[tap], sums);
+    add_taps(image, axes, axis + 1, row * image.shape[axis + 1] + taps.indices[tap],
+             weight * taps.weights[tap], sums);
   }
 }
 
@@ -85,18 +91,21 @@ struct RegionAxis {
     const float length = to * op.scale - shift - start;
     bin = (op.half_pixel ? length : std::max(length, 1.0F)) / static_cast<float>(bins);
     // A bin far larger than the image would ask for samples without end.
-    const float needed = std::isfinite(bin) ? std::clamp(std::ceil(bin), 0.0F, 4.0F * static_cast<float>(extent)) : 0;
+    const float needed =
+        std::isfinite(bin) ? std::clamp(std::ceil(bin), 0.0F, 4.0F * static_cast<float>(extent)) : 0;
     samples = op.samples > 0 ? op.samples : static_cast<int64_t>(needed);
   }
   float at(int64_t index, int64_t sample) const {
-    return start + static_cast<float>(index) * bin + (static_cast<float>(sample) + 0.5F) * bin / static_cast<float>(samples);
+    return start + static_cast<float>(index) * bin +
+           (static_cast<float>(sample) + 0.5F) * bin / static_cast<float>(samples);
   }
 };
 
 // ONNX takes the largest of a sample's four weighted pixels, not their sum.
 void take_largest_tap(const View& image, int64_t batch, const std::array<AxisTaps, 2>& taps, float* best) {
   for (int corner = 0; corner < 4; ++corner) {
-    const int64_t row = (batch * image.shape[1] + taps[0].indices[corner / 2]) * image.shape[2] + taps[1].indices[corner % 2];
+    const int64_t row =
+        (batch * image.shape[1] + taps[0].indices[corner / 2]) * image.shape[2] + taps[1].indices[corner % 2];
     const float weight = taps[0].weights[corner / 2] * taps[1].weights[corner % 2];
     const auto* pixel = reinterpret_cast<const float*>(image.row(row));
     for (int64_t c = 0; c < image.shape[3]; ++c) best[c] = std::max(best[c], weight * pixel[c]);
@@ -114,8 +123,9 @@ void align_region(const RoiAlign& op, const Frame& frame, int64_t region) {
     auto* out = reinterpret_cast<float*>(frame.output(0).row(region * op.height * op.width + bin));
     std::fill_n(out, image.shape[3], op.take_max && samples > 0 ? -INFINITY : 0.0F);
     for (int64_t sample = 0; sample < samples; ++sample) {
-      const std::array taps = {region_taps(down.at(bin / op.width, sample / across.samples), image.shape[1]),
-                               region_taps(across.at(bin % op.width, sample % across.samples), image.shape[2])};
+      const std::array taps = {
+          region_taps(down.at(bin / op.width, sample / across.samples), image.shape[1]),
+          region_taps(across.at(bin % op.width, sample % across.samples), image.shape[2])};
       if (op.take_max) {
         take_largest_tap(image, batch, taps, out);
       } else {
@@ -135,16 +145,19 @@ Step make_step(const GridSample& op, const Setup& /*setup*/) {
     const View& out = frame.output(0);
     const int axes = image.shape.rank() - 2;
     const int64_t points = out.shape.rows();
-    frame.workers().for_each(ceil_div(points, kPointsPerTask), out.shape.elements(), 0, [&](int64_t task, std::byte*) {
-      for (int64_t point = task * kPointsPerTask; point < std::min(points, (task + 1) * kPointsPerTask); ++point) {
-        const float* coordinates = frame.input(1).as<float>() + point * axes;
-        std::array<AxisTaps, 3> taps;
-        for (int axis = 0; axis < axes; ++axis) taps[axis] = grid_taps(op, coordinates[axes - 1 - axis], image.shape[axis + 1]);
-        auto* sums = reinterpret_cast<float*>(out.row(point));
-        std::fill_n(sums, out.shape.channels(), 0.0F);
-        add_taps(image, std::span(taps).first(axes), 0, point / (points / out.shape[0]), 1, sums);
-      }
-    });
+    frame.workers().for_each(
+        ceil_div(points, kPointsPerTask), out.shape.elements(), 0, [&](int64_t task, std::byte*) {
+          for (int64_t point = task * kPointsPerTask; point < std::min(points, (task + 1) * kPointsPerTask);
+               ++point) {
+            const float* coordinates = frame.input(1).as<float>() + point * axes;
+            std::array<AxisTaps, 3> taps;
+            for (int axis = 0; axis < axes; ++axis)
+              taps[axis] = grid_taps(op, coordinates[axes - 1 - axis], image.shape[axis + 1]);
+            auto* sums = reinterpret_cast<float*>(out.row(point));
+            std::fill_n(sums, out.shape.channels(), 0.0F);
+            add_taps(image, std::span(taps).first(axes), 0, point / (points / out.shape[0]), 1, sums);
+          }
+        });
   };
 }
 
@@ -152,7 +165,8 @@ template <>
 Step make_step(const RoiAlign& op, const Setup& /*setup*/) {
   return [&op](Frame& frame) {
     const Shape& shape = frame.output(0).shape;
-    frame.workers().for_each(shape[0], shape.elements(), 0, [&](int64_t region, std::byte*) { align_region(op, frame, region); });
+    frame.workers().for_each(shape[0], shape.elements(), 0,
+                             [&](int64_t region, std::byte*) { align_region(op, frame, region); });
   };
 }
 

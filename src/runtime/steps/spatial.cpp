@@ -24,37 +24,45 @@ template <class Combine>
 void for_each_window(const Pool& op, Frame& frame, int64_t scratch_bytes, Combine combine) {
   const View& in = frame.input(0);
   const Shape& out = frame.output(0).shape;
-  const int64_t taps_bytes = round_up(std::min(op.kernel[0], in.shape[1]) * std::min(op.kernel[1], in.shape[2]) * 8, 64);
-  frame.workers().for_each(out[0] * out[1], in.shape.elements(), taps_bytes + scratch_bytes, [&](int64_t line, std::byte* scratch) {
-    auto* taps = reinterpret_cast<const std::byte**>(scratch);
-    const TapRange down(op.sweeps[0], op.kernel[0], line % out[1], 0, in.shape[1]);
-    for (int64_t x = 0; x < out[2]; ++x) {
-      const TapRange across(op.sweeps[1], op.kernel[1], x, 0, in.shape[2]);
-      int64_t count = 0;
-      for (int64_t i = down.first; i < down.end; ++i) {
-        const int64_t row = (line / out[1] * in.shape[1] + down.origin + i * op.sweeps[0].dilation) * in.shape[2] + across.origin;
-        for (int64_t j = across.first; j < across.end; ++j) taps[count++] = in.row(row + j * op.sweeps[1].dilation);
-      }
-      combine(line, x, taps, count, scratch + taps_bytes);
-    }
-  });
+  const int64_t taps_bytes =
+      round_up(std::min(op.kernel[0], in.shape[1]) * std::min(op.kernel[1], in.shape[2]) * 8, 64);
+  frame.workers().for_each(out[0] * out[1], in.shape.elements(), taps_bytes + scratch_bytes,
+                           [&](int64_t line, std::byte* scratch) {
+                             auto* taps = reinterpret_cast<const std::byte**>(scratch);
+                             const TapRange down(op.sweeps[0], op.kernel[0], line % out[1], 0, in.shape[1]);
+                             for (int64_t x = 0; x < out[2]; ++x) {
+                               const TapRange across(op.sweeps[1], op.kernel[1], x, 0, in.shape[2]);
+                               int64_t count = 0;
+                               for (int64_t i = down.first; i < down.end; ++i) {
+                                 const int64_t row =
+                                     (line / out[1] * in.shape[1] + down.origin + i * op.sweeps[0].dilation) *
+                                         in.shape[2] +
+                                     across.origin;
+                                 for (int64_t j = across.first; j < across.end; ++j)
+                                   taps[count++] = in.row(row + j * op.sweeps[1].dilation);
+                               }
+                               combine(line, x, taps, count, scratch + taps_bytes);
+                             }
+                           });
 }
 
 Step make_max_pool(const Pool& op, const Setup& setup) {
-  return [&op, &kernels = setup.kernels, format = Codec(setup.kernels, setup.output()).format()](Frame& frame) {
-    const View& out = frame.output(0);
-    const int64_t channels = out.shape[3];
-    for_each_window(op, frame, 0, [&](int64_t line, int64_t x, const std::byte** taps, int64_t count, std::byte*) {
-      std::byte* pixel = out.row(line * out.shape[2] + x);
-      if (count > 0) {
-        kernels.maximum({taps, count, channels, format, pixel});
-      } else if (format == Format::float32) {
-        std::fill_n(reinterpret_cast<float*>(pixel), channels, std::numeric_limits<float>::lowest());
-      } else {
-        std::memset(pixel, 0, out.row_bytes());
-      }
-    });
-  };
+  return
+      [&op, &kernels = setup.kernels, format = Codec(setup.kernels, setup.output()).format()](Frame& frame) {
+        const View& out = frame.output(0);
+        const int64_t channels = out.shape[3];
+        for_each_window(
+            op, frame, 0, [&](int64_t line, int64_t x, const std::byte** taps, int64_t count, std::byte*) {
+              std::byte* pixel = out.row(line * out.shape[2] + x);
+              if (count > 0) {
+                kernels.maximum({taps, count, channels, format, pixel});
+              } else if (format == Format::float32) {
+                std::fill_n(reinterpret_cast<float*>(pixel), channels, std::numeric_limits<float>::lowest());
+              } else {
+                std::memset(pixel, 0, out.row_bytes());
+              }
+            });
+      };
 }
 
 Step make_average_pool(const Pool& op, const Setup& setup) {
@@ -64,26 +72,33 @@ Step make_average_pool(const Pool& op, const Setup& setup) {
     const View& result = frame.output(0);
     const int64_t channels = image[3];
     const int64_t vector_bytes = round_up(channels * 4, 64);
-    for_each_window(op, frame, 2 * vector_bytes, [&](int64_t line, int64_t x, const std::byte** taps, int64_t count, std::byte* scratch) {
-      auto* values = reinterpret_cast<float*>(scratch + vector_bytes);
-      std::fill_n(values, channels, 0.0F);
-      if (in.format() == Format::float32) {
-        kernels.accumulate({taps, count, channels, in.format(), reinterpret_cast<std::byte*>(values)});
-      } else {
-        // With all zero points but one taken off first, the sum reads like a single wide value.
-        auto* sums = reinterpret_cast<int32_t*>(scratch);
-        for (int64_t c = 0; c < channels; ++c) sums[c] = static_cast<int32_t>((1 - count) * in.zero_point(c));
-        kernels.accumulate({taps, count, channels, in.format(), scratch});
-        Source source = in.source(scratch, 0, 0);
-        source.format = Format::int32;
-        kernels.transfer({1, channels, source, float_sink(values, channels)});
-      }
-      const auto& pads = op.counted_pads;
-      const int64_t divisor = TapRange(op.sweeps[0], op.kernel[0], line % result.shape[1], -pads[0], image[1] + pads[1]).count() *
-                              TapRange(op.sweeps[1], op.kernel[1], x, -pads[2], image[2] + pads[3]).count();
-      kernels.apply(Math::affine, values, nullptr, values, channels, divisor > 0 ? 1.0F / static_cast<float>(divisor) : 0, 0);
-      kernels.transfer({1, channels, float_source(values, channels), out.sink(result.row(line * result.shape[2] + x), 0, 0)});
-    });
+    for_each_window(
+        op, frame, 2 * vector_bytes,
+        [&](int64_t line, int64_t x, const std::byte** taps, int64_t count, std::byte* scratch) {
+          auto* values = reinterpret_cast<float*>(scratch + vector_bytes);
+          std::fill_n(values, channels, 0.0F);
+          if (in.format() == Format::float32) {
+            kernels.accumulate({taps, count, channels, in.format(), reinterpret_cast<std::byte*>(values)});
+          } else {
+            // With all zero points but one taken off first, the sum reads like a single wide value.
+            auto* sums = reinterpret_cast<int32_t*>(scratch);
+            for (int64_t c = 0; c < channels; ++c)
+              sums[c] = static_cast<int32_t>((1 - count) * in.zero_point(c));
+            kernels.accumulate({taps, count, channels, in.format(), scratch});
+            Source source = in.source(scratch, 0, 0);
+            source.format = Format::int32;
+            kernels.transfer({1, channels, source, float_sink(values, channels)});
+          }
+          const auto& pads = op.counted_pads;
+          const int64_t divisor =
+              TapRange(op.sweeps[0], op.kernel[0], line % result.shape[1], -pads[0], image[1] + pads[1])
+                  .count() *
+              TapRange(op.sweeps[1], op.kernel[1], x, -pads[2], image[2] + pads[3]).count();
+          kernels.apply(Math::affine, values, nullptr, values, channels,
+                        divisor > 0 ? 1.0F / static_cast<float>(divisor) : 0, 0);
+          kernels.transfer({1, channels, float_source(values, channels),
+                            out.sink(result.row(line * result.shape[2] + x), 0, 0)});
+        });
   };
 }
 
@@ -91,12 +106,14 @@ void resize_by_copying(const Resize& op, Frame& frame) {
   const View& in = frame.input(0);
   const View& out = frame.output(0);
   const int64_t bytes = out.row_bytes();
-  frame.workers().for_each(out.shape[0] * out.shape[1], out.shape.elements(), 0, [&](int64_t line, std::byte*) {
-    const int64_t y = line / out.shape[1] * in.shape[1] + op.axes[0].indices[line % out.shape[1]];
-    for (int64_t x = 0; x < out.shape[2]; ++x) {
-      std::memcpy(out.row(line * out.shape[2] + x), in.row(y * in.shape[2] + op.axes[1].indices[x]), bytes);
-    }
-  });
+  frame.workers().for_each(
+      out.shape[0] * out.shape[1], out.shape.elements(), 0, [&](int64_t line, std::byte*) {
+        const int64_t y = line / out.shape[1] * in.shape[1] + op.axes[0].indices[line % out.shape[1]];
+        for (int64_t x = 0; x < out.shape[2]; ++x) {
+          std::memcpy(out.row(line * out.shape[2] + x), in.row(y * in.shape[2] + op.axes[1].indices[x]),
+                      bytes);
+        }
+      });
 }
 
 void add_weighted(const Resampling& table, int64_t position, int64_t tap, const float* __restrict from,
@@ -118,23 +135,29 @@ void resize_by_mixing(const Resize& op, const Codec& in_codec, const Codec& out_
   const int64_t channels = in.shape[3];
   const int64_t in_line = in.shape[2] * channels;
   const int64_t floats = 2 * in_line + out.shape[2] * channels;
-  frame.workers().for_each(out.shape[0] * out.shape[1], out.shape.elements(), floats * 4, [&](int64_t line, std::byte* scratch) {
-    auto* buffer = reinterpret_cast<float*>(scratch);
-    float* mixed = buffer + in_line;
-    float* result = mixed + in_line;
-    const int64_t y = line % out.shape[1];
-    for (int64_t tap = 0; tap < down.taps; ++tap) {
-      std::byte* from = in.row((line / out.shape[1] * in.shape[1] + down.indices[y * down.taps + tap]) * in.shape[2]);
-      const Block block = rows_block(from, in.pitch, in_codec.element_bytes(), in.shape[2], channels);
-      add_weighted(down, y, tap, in_codec.read(block, 0, buffer), mixed, in_line);
-    }
-    for (int64_t x = 0; x < out.shape[2]; ++x) {
-      for (int64_t tap = 0; tap < across.taps; ++tap) {
-        add_weighted(across, x, tap, mixed + across.indices[x * across.taps + tap] * channels, result + x * channels, channels);
-      }
-    }
-    out_codec.write(result, rows_block(out.row(line * out.shape[2]), out.pitch, out_codec.element_bytes(), out.shape[2], channels), 0);
-  });
+  frame.workers().for_each(
+      out.shape[0] * out.shape[1], out.shape.elements(), floats * 4, [&](int64_t line, std::byte* scratch) {
+        auto* buffer = reinterpret_cast<float*>(scratch);
+        float* mixed = buffer + in_line;
+        float* result = mixed + in_line;
+        const int64_t y = line % out.shape[1];
+        for (int64_t tap = 0; tap < down.taps; ++tap) {
+          std::byte* from =
+              in.row((line / out.shape[1] * in.shape[1] + down.indices[y * down.taps + tap]) * in.shape[2]);
+          const Block block = rows_block(from, in.pitch, in_codec.element_bytes(), in.shape[2], channels);
+          add_weighted(down, y, tap, in_codec.read(block, 0, buffer), mixed, in_line);
+        }
+        for (int64_t x = 0; x < out.shape[2]; ++x) {
+          for (int64_t tap = 0; tap < across.taps; ++tap) {
+            add_weighted(across, x, tap, mixed + across.indices[x * across.taps + tap] * channels,
+                         result + x * channels, channels);
+          }
+        }
+        out_codec.write(result,
+                        rows_block(out.row(line * out.shape[2]), out.pitch, out_codec.element_bytes(),
+                                   out.shape[2], channels),
+                        0);
+      });
 }
 
 }  // namespace
@@ -147,9 +170,8 @@ Step make_step(const Pool& op, const Setup& setup) {
 template <>
 Step make_step(const Resize& op, const Setup& setup) {
   if (op.only_copies()) return [&op](Frame& frame) { resize_by_copying(op, frame); };
-  return [&op, in = Codec(setup.kernels, setup.input(0)), out = Codec(setup.kernels, setup.output())](Frame& frame) {
-    resize_by_mixing(op, in, out, frame);
-  };
+  return [&op, in = Codec(setup.kernels, setup.input(0)),
+          out = Codec(setup.kernels, setup.output())](Frame& frame) { resize_by_mixing(op, in, out, frame); };
 }
 
 }  // namespace headrace

@@ -22,11 +22,13 @@ Step make_step(const NonMaxSuppression& op, const Setup& /*setup*/) {
         if (!(score > *frame.input(4).as<float>())) continue;
         const float* b = frame.input(0).as<float>() + (batch * count + index) * 4;
         const Box box = centred ? Box::centred(b[0], b[1], b[2], b[3])
-                                : Box{std::min(b[0], b[2]), std::min(b[1], b[3]), std::max(b[0], b[2]), std::max(b[1], b[3])};
+                                : Box{std::min(b[0], b[2]), std::min(b[1], b[3]), std::max(b[0], b[2]),
+                                      std::max(b[1], b[3])};
         candidates.push_back({box, score, 0, index});
       }
       suppress(candidates, *frame.input(3).as<float>(), most);
-      for (const Detection& kept : candidates) rows.insert(rows.end(), {batch, row % scores.shape[1], kept.anchor});
+      for (const Detection& kept : candidates)
+        rows.insert(rows.end(), {batch, row % scores.shape[1], kept.anchor});
     }
     std::ranges::copy(rows, frame.resize_output(0, {std::ssize(rows) / 3, 3}).as<int64_t>());
   };
