@@ -23,6 +23,7 @@ headrace_tests(kernels)
 headrace_tests(ops)
 headrace_tests(program)
 headrace_tests(runtime lower)
+target_link_options(test_runtime PRIVATE LINKER:--wrap=calloc) # see runtime/allocation_test.cpp
 headrace_tests(io)
 headrace_tests(ir)
 headrace_tests(lower)

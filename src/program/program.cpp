@@ -3,12 +3,13 @@
 namespace headrace {
 
 int Program::entry_index(std::string_view entry) const {
-  std::vector<std::string> names;
   for (int index = 0; index < std::ssize(functions); ++index) {
     const std::string& candidate = functions[index].name;
-    if (candidate.empty()) continue;
-    if (entry.empty() || entry == candidate) return index;
-    names.push_back(ticked(candidate));
+    if (!candidate.empty() && (entry.empty() || entry == candidate)) return index;
+  }
+  std::vector<std::string> names;
+  for (const Function& function : functions) {
+    if (!function.name.empty()) names.push_back(ticked(function.name));
   }
   throw Error("entry-point", cat("the program has no entry point ", ticked(entry)),
               cat("it has: ", join(names)));

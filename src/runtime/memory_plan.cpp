@@ -17,6 +17,7 @@ class Nesting {
     }
     for (const Port& port : function.outputs) must_be_dense_[port.value] = true;
     for (const Layer& layer : function.layers) {
+      if (is_any<Gather>(layer.op)) must_be_dense_[layer.inputs[1]] = true;
       if (op_role(layer.op) != Role::host && !is_any<UpdateState>(layer.op) && !is_dynamic(function, layer))
         continue;
       for (const int value : layer.inputs) must_be_dense_[value] = true;

@@ -103,6 +103,7 @@ void copy_block(const Block& block, int64_t element_bytes) {
 void copy_strided(const Kernels& kernels, Workers& workers, const Shape& shape, int64_t element_bytes,
                   const Strided& from, const Strided& to) {
   constexpr int64_t kBlockBytes = 16384;
+  if (shape.elements() == 0) return;
   const int read_axis = contiguous_axis(shape, from, element_bytes);
   const int write_axis = contiguous_axis(shape, to, element_bytes);
   if (read_axis == write_axis || read_axis < 0 || write_axis < 0) {

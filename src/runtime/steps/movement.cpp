@@ -75,7 +75,6 @@ void run_gather(const Kernels& kernels, int axis, Frame& frame) {
   const View& in = frame.input(0);
   const View& out = frame.output(0);
   const View& picks = frame.input(1);
-  expect(picks.is_dense(), "its indices are not dense");
   const std::span<const int64_t> indices(picks.as<int64_t>(), picks.shape.elements());
   const int64_t length = in.shape[axis];
   for (const int64_t index : indices) checked_index(index, length);

@@ -65,6 +65,36 @@ Step make_max_pool(const Pool& op, const Setup& setup) {
       };
 }
 
+// Adds the real values of a window's pixels to `totals`. `sums` has room for an integer a channel.
+void add_window(const Kernels& kernels, const Codec& in, Gathered window, std::byte* sums, float* totals) {
+  if (in.format() == Format::float32) {
+    window.out = reinterpret_cast<std::byte*>(totals);
+    return kernels.accumulate(window);
+  }
+  constexpr int64_t kMostTaps = 32768;  // 16-bit codes that an int32 can sum
+  const int64_t channels = window.channels;
+  Transfer job = {1, channels, in.source(sums, 0, 0), float_sink(totals, channels)};
+  job.in.format = Format::int32;
+  job.addend = float_source(totals, channels);
+  for (int64_t first = 0; first < window.count; first += kMostTaps) {
+    const int64_t count = std::min(kMostTaps, window.count - first);
+    // With all zero points but one taken off first, the sum reads like a single wide value.
+    for (int64_t c = 0; c < channels; ++c) {
+      reinterpret_cast<int32_t*>(sums)[c] = static_cast<int32_t>((1 - count) * in.zero_point(c));
+    }
+    kernels.accumulate({window.rows + first, count, channels, in.format(), sums});
+    kernels.transfer(job);
+  }
+}
+
+// One over the number of a window's taps that fall on the image or on counted padding.
+float averaging_factor(const Pool& op, const Shape& image, int64_t y, int64_t x) {
+  const auto& [top, bottom, left, right] = op.counted_pads;
+  const int64_t taps = TapRange(op.sweeps[0], op.kernel[0], y, -top, image[1] + bottom).count() *
+                       TapRange(op.sweeps[1], op.kernel[1], x, -left, image[2] + right).count();
+  return taps > 0 ? 1.0F / static_cast<float>(taps) : 0;
+}
+
 Step make_average_pool(const Pool& op, const Setup& setup) {
   return [&op, &kernels = setup.kernels, in = Codec(setup.kernels, setup.input(0)),
           out = Codec(setup.kernels, setup.output())](Frame& frame) {
@@ -72,33 +102,17 @@ Step make_average_pool(const Pool& op, const Setup& setup) {
     const View& result = frame.output(0);
     const int64_t channels = image[3];
     const int64_t vector_bytes = round_up(channels * 4, 64);
-    for_each_window(
-        op, frame, 2 * vector_bytes,
-        [&](int64_t line, int64_t x, const std::byte** taps, int64_t count, std::byte* scratch) {
-          auto* values = reinterpret_cast<float*>(scratch + vector_bytes);
-          std::fill_n(values, channels, 0.0F);
-          if (in.format() == Format::float32) {
-            kernels.accumulate({taps, count, channels, in.format(), reinterpret_cast<std::byte*>(values)});
-          } else {
-            // With all zero points but one taken off first, the sum reads like a single wide value.
-            auto* sums = reinterpret_cast<int32_t*>(scratch);
-            for (int64_t c = 0; c < channels; ++c)
-              sums[c] = static_cast<int32_t>((1 - count) * in.zero_point(c));
-            kernels.accumulate({taps, count, channels, in.format(), scratch});
-            Source source = in.source(scratch, 0, 0);
-            source.format = Format::int32;
-            kernels.transfer({1, channels, source, float_sink(values, channels)});
-          }
-          const auto& pads = op.counted_pads;
-          const int64_t divisor =
-              TapRange(op.sweeps[0], op.kernel[0], line % result.shape[1], -pads[0], image[1] + pads[1])
-                  .count() *
-              TapRange(op.sweeps[1], op.kernel[1], x, -pads[2], image[2] + pads[3]).count();
-          kernels.apply(Math::affine, values, nullptr, values, channels,
-                        divisor > 0 ? 1.0F / static_cast<float>(divisor) : 0, 0);
-          kernels.transfer({1, channels, float_source(values, channels),
-                            out.sink(result.row(line * result.shape[2] + x), 0, 0)});
-        });
+    const auto average = [&](int64_t line, int64_t x, const std::byte** taps, int64_t count,
+                             std::byte* scratch) {
+      auto* values = reinterpret_cast<float*>(scratch + vector_bytes);
+      std::fill_n(values, channels, 0.0F);
+      add_window(kernels, in, {taps, count, channels, in.format(), nullptr}, scratch, values);
+      const float factor = averaging_factor(op, image, line % result.shape[1], x);
+      kernels.apply(Math::affine, values, nullptr, values, channels, factor, 0);
+      const Sink pixel = out.sink(result.row(line * result.shape[2] + x), 0, 0);
+      kernels.transfer({1, channels, float_source(values, channels), pixel});
+    };
+    for_each_window(op, frame, 2 * vector_bytes, average);
   };
 }
 
