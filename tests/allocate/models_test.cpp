@@ -106,7 +106,9 @@ TEST_P(OnBuiltInTarget, TensorsOfAnyRankOrNoElementsMap) {
 TEST(Models, ResNet50FitsTheHailo8ButNotThe8L) {
   const Network net = resnet50();
   EXPECT_EQ(allocate(net.program(), *load_target("hailo8")).contexts.size(), 1);
-  EXPECT_EQ(allocate(net.program(), *load_target("hailo8l")).contexts.size(), 2);
+  // Two would have enough banks, but the last stage's four nodes of 64 or more and five of 34 do not pack
+  // into four clusters of 128.
+  EXPECT_EQ(allocate(net.program(), *load_target("hailo8l")).contexts.size(), 3);
 }
 
 TEST(Models, ThousandsOfLayersMapTheSameWayTwice) {
