@@ -35,8 +35,8 @@ std::optional<std::vector<MappedNode>> place_nodes(std::span<const MappedNode> n
   std::vector<MappedNode> placed(nodes.begin(), nodes.end());
   std::vector<MappedNode*> by_size;
   for (MappedNode& node : placed) by_size.push_back(&node);
-  std::ranges::stable_sort(by_size, std::less(), [&](const MappedNode* node) {
-    return headroom(empty.without(node->resources), empty);
+  std::ranges::sort(by_size, std::less(), [&](const MappedNode* node) {
+    return std::pair(headroom(empty.without(node->resources), empty), node - placed.data());
   });
 
   std::vector<ClusterRoom> clusters(target.clusters, empty);

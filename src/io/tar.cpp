@@ -61,9 +61,8 @@ size_t tar_padding(uint64_t size) { return round_up(size, kTarBlock) - size; }
 
 std::optional<uint64_t> parse_digits(std::string_view digits, int base) {
   uint64_t value = 0;
-  const char* end = digits.data() + digits.size();
-  const std::from_chars_result parsed = std::from_chars(digits.data(), end, value, base);
-  return parsed.ec == std::errc() && parsed.ptr == end ? std::optional(value) : std::nullopt;
+  const auto [end, status] = std::from_chars(digits.data(), digits.data() + digits.size(), value, base);
+  return status == std::errc() && end == digits.data() + digits.size() ? std::optional(value) : std::nullopt;
 }
 
 // Octal between blanks, or GNU's big-endian binary for 8 GiB and more.

@@ -112,9 +112,8 @@ class Graph final : public Builder {
 template <class Id, class T>
 class IdMap {
  public:
-  explicit IdMap(const Graph& graph, T initial = {})
-      : entries_(std::is_same_v<Id, ValueId> ? graph.value_count() : graph.node_count(), std::move(initial)) {
-  }
+  explicit IdMap(const Graph& graph, const T& initial = {})
+      : entries_(std::is_same_v<Id, ValueId> ? graph.value_count() : graph.node_count(), initial) {}
   decltype(auto) operator[](Id id) { return entries_[static_cast<size_t>(id)]; }
   decltype(auto) operator[](Id id) const { return entries_[static_cast<size_t>(id)]; }
 

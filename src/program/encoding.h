@@ -2,7 +2,7 @@
 #pragma once
 
 #include <bit>
-#include <cstring>
+#include <limits>
 #include <string>
 
 #include "base/type.h"
@@ -28,9 +28,9 @@ class Encoder {
       put_integer(static_cast<int64_t>(value));
     } else if constexpr (Record<T>) {
       put(std::tuple_size_v<decltype(value.fields())>);
-      for_each_field(value, [this](std::string_view, const auto& field) { put(field); });
+      for_each_field(value, [&](std::string_view, const auto& field) { put(field); });
     } else if constexpr (kIsA<T, std::variant>) {
-      std::visit([this](const auto& held) { put(held.kName), put(held); }, value);
+      std::visit([&](const auto& held) { put(held.kName), put(held); }, value);
     } else if constexpr (kIsA<T, std::optional> || kIsA<T, std::shared_ptr>) {
       put(static_cast<bool>(value));
       if (value) put(*value);
@@ -62,7 +62,7 @@ class Decoder {
   template <class T>
   void get(T& value) {
     if constexpr (std::is_floating_point_v<T>) {
-      std::memcpy(&value, take(sizeof value).data(), sizeof value);
+      take(sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
     } else if constexpr (std::is_enum_v<T>) {
       value = static_cast<T>(get_integer(0, enum_count<T>() - 1));
     } else if constexpr (std::is_integral_v<T>) {

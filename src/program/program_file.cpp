@@ -1,5 +1,8 @@
 #include "program/program_file.h"
 
+#include <array>
+#include <cstring>
+
 #include "base/file.h"
 #include "program/checksum.h"
 #include "program/encoding.h"

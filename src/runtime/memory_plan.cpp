@@ -140,7 +140,7 @@ MemoryPlan plan_memory(const Function& function) {
   MemoryPlan plan = {Nesting(function).decide(), std::vector<int64_t>(function.values.size())};
   // Largest first, each in the lowest gap among those that are alive with it.
   std::vector<Tenant> tenants = arena_tenants(function, plan);
-  std::ranges::stable_sort(tenants, std::greater<>(), &Tenant::bytes);
+  std::ranges::sort(tenants, {}, [](const Tenant& tenant) { return std::pair(-tenant.bytes, tenant.value); });
   std::vector<Tenant> by_offset;
   for (Tenant tenant : tenants) {
     for (const Tenant& other : by_offset) {

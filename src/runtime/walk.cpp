@@ -123,9 +123,9 @@ void copy_strided(const Kernels& kernels, Workers& workers, const Shape& shape, 
   const auto take_run = [&](int axis, const Strided& own, const Strided& other) {
     Side side = {shape[axis], other.strides[axis]};
     rest.set(axis, 1);
-    while (--axis >= 0 && axis != read_axis && axis != write_axis &&
-           own.strides[axis] == side.length * element_bytes &&
-           other.strides[axis] == side.length * side.other_stride) {
+    for (--axis; axis >= 0 && axis != read_axis && axis != write_axis; --axis) {
+      if (own.strides[axis] != side.length * element_bytes) break;
+      if (other.strides[axis] != side.length * side.other_stride) break;
       side.length *= shape[axis];
       rest.set(axis, 1);
     }
