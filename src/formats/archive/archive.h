@@ -1,0 +1,39 @@
+// A model between stages, and its file: docs/formats.md.
+#pragma once
+
+#include "formats/onnx/import.h"
+#include "program/program.h"
+
+namespace headrace {
+
+inline constexpr int kArchiveVersion = 1;
+
+HEADRACE_ENUM(ImagePreset, ultralytics, imagenet, raw)
+
+// What the user says about turning images into inputs. Each setting overrides the preset's.
+struct ImageOptions {
+  std::optional<ImagePreset> preset;
+  std::vector<float> mean;  // in 0..255 pixel units
+  std::vector<float> std;
+  bool bgr = false;
+  std::optional<ResizeMode> resize_mode;
+  HEADRACE_FIELDS(preset, mean, std, bgr, resize_mode)
+};
+
+struct Archive {
+  std::string name;
+  std::string target;
+  SourceModel source;
+  ParseOptions parse_options;
+  ImageOptions image_options;
+  std::optional<Program> quantized;  // with no mapping yet
+  HEADRACE_FIELDS(name, target, source, parse_options, image_options, quantized)
+};
+
+// Its tensors are views of `file`, and `name` is for messages. Throws Error `archive-read` or
+// `format-version`.
+Archive parse_archive(const Bytes& file, const std::string& name);
+
+void save_archive(const Archive& archive, const std::string& path);
+
+}  // namespace headrace

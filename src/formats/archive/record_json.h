@@ -1,0 +1,153 @@
+// Records as JSON, by their lists of fields. Nothing is lost: not a NaN, nor a name that is not UTF-8.
+#pragma once
+
+#include <array>
+#include <cmath>
+#include <map>
+#include <memory>
+#include <nlohmann/json.hpp>
+#include <stdexcept>
+
+#include "base/fields.h"
+#include "base/function_ref.h"
+#include "base/type.h"
+
+namespace headrace {
+
+using Json = nlohmann::json;
+
+// An op goes by its name, and any other alternative of a variant by its position.
+template <class Alternative>
+std::string alternative_key(size_t index) {
+  if constexpr (requires { Alternative::kName; }) return std::string(Alternative::kName);
+  return cat(index);
+}
+
+class JsonWriter {
+ public:
+  // `keep` stores a tensor elsewhere, and returns its name there.
+  explicit JsonWriter(FunctionRef<std::string(const Tensor&)> keep) : keep_(keep) {}
+
+  template <class T>
+  Json write(const T& value) const {
+    if constexpr (std::is_same_v<T, Tensor>) {
+      return keep_(value);
+    } else if constexpr (std::is_same_v<T, Shape>) {
+      std::vector<Json> axes;
+      for (int axis = 0; axis < value.rank(); ++axis)
+        axes.push_back(value.dim(axis).fixed ? Json(value[axis]) : Json{{"bound", value[axis]}});
+      return axes;
+    } else if constexpr (std::is_same_v<T, Type>) {
+      return {{"dtype", write(value.dtype)},
+              {"shape", write(value.shape)},
+              {"quantization", write(value.quantization)}};
+    } else if constexpr (std::is_same_v<T, std::string>) {
+      return printable(value) == value ? Json(value) : Json(std::vector<uint8_t>(value.begin(), value.end()));
+    } else if constexpr (std::is_floating_point_v<T>) {
+      return std::isfinite(value) ? Json(value)
+                                  : Json(std::isnan(value) ? "nan"
+                                         : value > 0       ? "inf"
+                                                           : "-inf");
+    } else if constexpr (NamedEnum<T>) {
+      return to_string(value);
+    } else if constexpr (std::is_arithmetic_v<T>) {
+      return value;
+    } else if constexpr (Record<T>) {
+      Json object = Json::object();
+      for_each_field(value, [&](std::string_view name, const auto& field) { object[name] = write(field); });
+      return object;
+    } else if constexpr (kIsA<T, std::optional> || kIsA<T, std::shared_ptr>) {
+      return value ? write(*value) : Json();
+    } else if constexpr (kIsA<T, std::variant>) {
+      return std::visit(
+          [&]<class Held>(const Held& held) {
+            return Json::object({{alternative_key<Held>(value.index()), write(held)}});
+          },
+          value);
+    } else if constexpr (kIsA<T, std::pair>) {
+      return Json::array({write(value.first), write(value.second)});
+    } else {
+      Json items = Json::array();
+      for (const auto& item : value) items.push_back(write(item));
+      return items;
+    }
+  }
+
+ private:
+  FunctionRef<std::string(const Tensor&)> keep_;
+};
+
+// A missing field keeps its default. Throws Json::exception or std::invalid_argument.
+class JsonReader {
+ public:
+  explicit JsonReader(FunctionRef<Tensor(const std::string&)> find) : find_(find) {}
+
+  template <class T>
+  void read(const Json& json, T& value) const {
+    if constexpr (std::is_same_v<T, Tensor>) {
+      value = find_(json.get<std::string>());
+    } else if constexpr (std::is_same_v<T, Shape>) {
+      for (const Json& axis : json)
+        value.push_back(axis.is_object() ? Dim::up_to(axis.at("bound")) : Dim(axis.get<int64_t>()));
+    } else if constexpr (std::is_same_v<T, Type>) {
+      read(json.at("dtype"), value.dtype);
+      read(json.at("shape"), value.shape);
+      read(json.at("quantization"), value.quantization);
+    } else if constexpr (std::is_same_v<T, std::string>) {
+      const std::vector<uint8_t> bytes =
+          json.is_array() ? json.get<std::vector<uint8_t>>() : std::vector<uint8_t>();
+      value = json.is_array() ? std::string(bytes.begin(), bytes.end()) : json.get<std::string>();
+    } else if constexpr (std::is_floating_point_v<T>) {
+      value = static_cast<T>(json.is_string() ? std::strtod(json.get<std::string>().c_str(), nullptr)
+                                              : json.get<double>());
+    } else if constexpr (NamedEnum<T>) {
+      const std::optional<T> known = parse_enum<T>(json.get<std::string>());
+      if (!known) throw std::invalid_argument(cat(json.dump(), " is none of ", enum_names(value)));
+      value = *known;
+    } else if constexpr (std::is_arithmetic_v<T>) {
+      value = json.get<T>();
+    } else if constexpr (Record<T>) {
+      for_each_field(value, [&](std::string_view name, auto& field) {
+        if (const auto found = json.find(name); found != json.end()) read(*found, field);
+      });
+    } else if constexpr (kIsA<T, std::optional>) {
+      if (!json.is_null()) read(json, value.emplace());
+    } else if constexpr (kIsA<T, std::shared_ptr>) {
+      if (!json.is_null())
+        value = std::make_shared<typename T::element_type>(
+            read_new<std::remove_const_t<typename T::element_type>>(json));
+    } else if constexpr (kIsA<T, std::variant>) {
+      read_variant(json, value, std::make_index_sequence<std::variant_size_v<T>>());
+    } else if constexpr (kIsA<T, std::map>) {
+      for (const Json& pair : json)
+        value[read_new<typename T::key_type>(pair.at(0))] = read_new<typename T::mapped_type>(pair.at(1));
+    } else {
+      if constexpr (kIsA<T, std::vector>) value.resize(json.size());
+      for (size_t index = 0; index < value.size(); ++index) read(json.at(index), value[index]);
+    }
+  }
+
+ private:
+  template <class T>
+  T read_new(const Json& json) const {
+    T value{};
+    read(json, value);
+    return value;
+  }
+
+  template <class Variant, size_t... kIndex>
+  void read_variant(const Json& json, Variant& value, std::index_sequence<kIndex...> /*indices*/) const {
+    const auto try_alternative = [&]<size_t kAt>() {
+      const auto found = json.find(alternative_key<std::variant_alternative_t<kAt, Variant>>(kAt));
+      if (found == json.end() || found->is_null()) return false;
+      read(*found, value.template emplace<kAt>());
+      return true;
+    };
+    if (!(try_alternative.template operator()<kIndex>() || ...))
+      throw std::invalid_argument("it holds an op or a value of an unknown kind");
+  }
+
+  FunctionRef<Tensor(const std::string&)> find_;
+};
+
+}  // namespace headrace

@@ -1,0 +1,30 @@
+// The layers that the vendor's compiler would make of a model, under the names that it would give them, so
+// that `conv54` in a user's script or log means the same node here. The rule is inferred from public files.
+#pragma once
+
+#include "formats/onnx/import.h"
+
+namespace headrace {
+
+struct SourceLayer {
+  std::string kind;
+  int number = 0;
+  std::vector<int> nodes;   // the first makes the layer, and the rest are fused into it
+  std::vector<int> inputs;  // into the list of layers
+
+  std::string name() const { return cat(kind, number); }
+};
+
+// The layers among the `included` source nodes, in a topological order. Numbers depend on what is included.
+std::vector<SourceLayer> name_layers(const SourceModel& model, const ImportedModel& imported,
+                                     const std::vector<bool>& included);
+
+// These nodes, and every imported node that they depend on.
+std::vector<bool> with_ancestors(const SourceModel& model, const ImportedModel& imported,
+                                 std::vector<bool> nodes);
+
+// The included nodes whose results leave the included part: what a user would pass as end nodes.
+std::vector<int> end_nodes_of(const SourceModel& model, const ImportedModel& imported,
+                              const std::vector<bool>& included);
+
+}  // namespace headrace

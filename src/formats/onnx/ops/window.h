@@ -1,0 +1,18 @@
+// What convolutions and pools share: a window that moves over any number of spatial axes.
+#pragma once
+
+#include "formats/onnx/onnx_node.h"
+
+namespace headrace {
+
+// An attribute with `per_axis` entries for each of `axes` spatial axes.
+std::vector<int64_t> spatial_attribute(const OnnxNode& n, const std::string& name, size_t axes,
+                                       int64_t fallback, size_t per_axis = 1);
+
+// Reads `strides`, `dilations`, `pads` and `auto_pad`. `image` is channels-last.
+std::vector<Sweep> read_sweeps(const OnnxNode& n, const Shape& image, const std::vector<int64_t>& kernel);
+
+// The node's convolution, on operands in ONNX's layout. The quantized ops use it too.
+ValueId onnx_convolution(OnnxNode& n, ValueId image, ValueId weights, std::optional<ValueId> bias);
+
+}  // namespace headrace

@@ -1,0 +1,236 @@
+#include "formats/onnx/read.h"
+
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/wire_format_lite.h>
+#include <onnx.pb.h>
+
+#include <climits>
+#include <deque>
+
+#include "formats/onnx/read_tensor.h"
+
+namespace headrace {
+namespace {
+
+constexpr int kMaxCallDepth = 64;
+// Functions that call each other twice could otherwise expand a tiny file without limit.
+constexpr int64_t kMaxSourceNodes = 2'000'000;
+
+// Fields that are newer than the schema we compile against.
+constexpr int kNodeOverloadField = 8;
+constexpr int kFunctionDefaultsField = 11;
+constexpr int kFunctionOverloadField = 13;
+
+// The strings or messages that a message holds under a field number that our schema lacks.
+std::vector<std::string> newer_fields(const std::string& unknown, int number) {
+  using Wire = google::protobuf::internal::WireFormatLite;
+  google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t*>(unknown.data()),
+                                                static_cast<int>(unknown.size()));
+  std::vector<std::string> found;
+  while (const uint32_t tag = stream.ReadTag()) {
+    const bool wanted = tag == Wire::MakeTag(number, Wire::WIRETYPE_LENGTH_DELIMITED);
+    if (!(wanted ? Wire::ReadBytes(&stream, &found.emplace_back()) : Wire::SkipField(&stream, tag))) break;
+  }
+  return found;
+}
+
+std::string plain_domain(const std::string& domain) { return domain == "ai.onnx" ? "" : domain; }
+
+template <class Imports>
+std::map<std::string, int64_t> opsets_of(const Imports& imports) {
+  std::map<std::string, int64_t> opsets;
+  for (const auto& entry : imports) opsets[plain_domain(entry.domain())] = entry.version();
+  return opsets;
+}
+
+SourcePort read_port(const onnx::ValueInfoProto& info) {
+  SourcePort port = {info.name()};
+  const onnx::TypeProto& type = info.type();
+  if (!type.has_tensor_type()) {
+    if (type.value_case() != onnx::TypeProto::VALUE_NOT_SET) {
+      port.other_type = type.has_sequence_type()   ? "sequence"
+                        : type.has_optional_type() ? "optional"
+                                                   : "map or sparse";
+    }
+    return port;
+  }
+  const int code = type.tensor_type().elem_type();
+  port.dtype = dtype_from_onnx(code);
+  if (!port.dtype && code != 0) port.other_type = onnx_type_name(code);
+  if (!type.tensor_type().has_shape()) return port;
+  port.shape.emplace();
+  for (const auto& dim : type.tensor_type().shape().dim()) {
+    // Some exporters write -1 for a size that they do not know.
+    const bool sized = dim.has_dim_value() && dim.dim_value() >= 0;
+    port.shape->push_back({sized ? std::optional(dim.dim_value()) : std::nullopt, dim.dim_param()});
+  }
+  return port;
+}
+
+// How the nodes being read relate to the model: as they are, or as one call of a function.
+struct CallSite {
+  std::map<std::string, int64_t> opsets;
+  std::string node_prefix;
+  std::string tensor_prefix;
+  std::map<std::string, std::string> arguments;
+  std::map<std::string, Attribute> attributes;
+  int depth = 0;
+
+  std::string tensor(const std::string& name) const {
+    const auto argument = arguments.find(name);
+    return argument != arguments.end() ? argument->second : name.empty() ? name : tensor_prefix + name;
+  }
+};
+
+struct ParsedModel {
+  onnx::ModelProto proto;
+  std::deque<onnx::AttributeProto> function_defaults;
+};
+
+class ModelReader {
+ public:
+  ModelReader(std::shared_ptr<ParsedModel> model, const std::string& path)
+      : model_(std::move(model)), tensors_(model_, std::filesystem::path(path).parent_path()) {
+    for (const onnx::FunctionProto& function : model_->proto.functions()) {
+      const std::string overload = join(newer_fields(function.unknown_fields(), kFunctionOverloadField));
+      functions_[{plain_domain(function.domain()), function.name(), overload}] = &function;
+    }
+  }
+
+  SourceModel read() {
+    const onnx::ModelProto& proto = model_->proto;
+    CallSite top = {opsets_of(proto.opset_import())};
+    SourceModel model = {read_graph(proto.graph(), top), proto.producer_name(), top.opsets[""]};
+    if (!proto.producer_version().empty()) model.producer += " " + proto.producer_version();
+    for (const auto& entry : proto.metadata_props()) model.metadata[entry.key()] = entry.value();
+    std::erase_if(model.graph.inputs,
+                  [&](const SourcePort& port) { return model.graph.initializers.contains(port.name); });
+    return model;
+  }
+
+ private:
+  SourceGraph read_graph(const onnx::GraphProto& proto, const CallSite& site) {
+    SourceGraph graph;
+    for (const auto& tensor : proto.initializer()) {
+      graph.initializers[site.tensor(tensor.name())] = tensors_.read(tensor);
+      if (onnx_type_name(tensor.data_type()).ends_with("int4"))
+        graph.four_bit_initializers.push_back(site.tensor(tensor.name()));
+    }
+    for (const auto& tensor : proto.sparse_initializer())
+      graph.initializers[site.tensor(tensor.values().name())] = tensors_.read(tensor);
+    for (const auto& info : proto.input())
+      graph.inputs.emplace_back(read_port(info)).name = site.tensor(info.name());
+    for (const auto& info : proto.output())
+      graph.outputs.emplace_back(read_port(info)).name = site.tensor(info.name());
+    for (const auto& node : proto.node()) read_node(node, site, graph.nodes);
+    normalize(graph);
+    return graph;
+  }
+
+  template <class Stored>
+  Attribute tensor_attribute(const Stored& stored) {
+    return std::visit([](auto read) { return Attribute(std::move(read)); }, tensors_.read(stored));
+  }
+
+  Attribute read_attribute(const onnx::AttributeProto& proto, const CallSite& site) {
+    using Proto = onnx::AttributeProto;
+    switch (proto.type()) {
+      case Proto::INT: return proto.i();
+      case Proto::FLOAT: return proto.f();
+      case Proto::STRING: return proto.s();
+      case Proto::TENSOR: return tensor_attribute(proto.t());
+      case Proto::SPARSE_TENSOR: return tensor_attribute(proto.sparse_tensor());
+      case Proto::INTS: return std::vector<int64_t>(proto.ints().begin(), proto.ints().end());
+      case Proto::FLOATS: return std::vector<float>(proto.floats().begin(), proto.floats().end());
+      case Proto::STRINGS: return std::vector<std::string>(proto.strings().begin(), proto.strings().end());
+      case Proto::GRAPH: return std::make_shared<const SourceGraph>(read_graph(proto.g(), site));
+      default: return Unreadable{Proto::AttributeType_Name(proto.type())};
+    }
+  }
+
+  void read_node(const onnx::NodeProto& proto, const CallSite& site, std::vector<SourceNode>& nodes) {
+    if (++node_count_ > kMaxSourceNodes)
+      throw Error("limit", cat("the model has more than ", kMaxSourceNodes, " nodes"));
+    SourceNode node = {proto.name(), proto.op_type(), plain_domain(proto.domain())};
+    if (site.depth > 0) node.name = site.node_prefix + (node.name.empty() ? node.op : node.name);
+    if (const auto opset = site.opsets.find(node.domain); opset != site.opsets.end())
+      node.opset = opset->second;
+    for (const std::string& input : proto.input()) node.inputs.push_back(site.tensor(input));
+    for (const std::string& output : proto.output()) node.outputs.push_back(site.tensor(output));
+    for (const onnx::AttributeProto& attribute : proto.attribute()) {
+      if (attribute.ref_attr_name().empty()) {
+        node.attributes[attribute.name()] = read_attribute(attribute, site);
+      } else if (const auto given = site.attributes.find(attribute.ref_attr_name());
+                 given != site.attributes.end()) {
+        node.attributes[attribute.name()] = given->second;
+      }
+    }
+    const auto function = functions_.find(
+        {node.domain, node.op, join(newer_fields(proto.unknown_fields(), kNodeOverloadField))});
+    if (function == functions_.end()) {
+      nodes.push_back(std::move(node));
+    } else {
+      expand_call(node, *function->second, site, nodes);
+    }
+  }
+
+  void expand_call(const SourceNode& call, const onnx::FunctionProto& function, const CallSite& caller,
+                   std::vector<SourceNode>& nodes) {
+    if (caller.depth == kMaxCallDepth) {
+      throw Error("onnx-invalid", cat("the function ", ticked(call.op), " is nested more than ",
+                                      kMaxCallDepth, " deep, or calls itself"));
+    }
+    CallSite site = {opsets_of(function.opset_import()),
+                     (call.name.empty() ? call.op : call.name) + "/",
+                     cat(call.op, "#", node_count_, "/"),
+                     {},
+                     call.attributes,
+                     caller.depth + 1};
+    site.opsets.insert(caller.opsets.begin(), caller.opsets.end());
+    for (const std::string& bytes : newer_fields(function.unknown_fields(), kFunctionDefaultsField)) {
+      onnx::AttributeProto& fallback = model_->function_defaults.emplace_back();
+      if (fallback.ParseFromString(bytes))
+        site.attributes.emplace(fallback.name(), read_attribute(fallback, caller));
+    }
+    for (int i = 0; i < function.input_size(); ++i)
+      site.arguments[function.input(i)] = i < std::ssize(call.inputs) ? call.inputs[i] : "";
+    for (int i = 0; i < std::min<int64_t>(function.output_size(), std::ssize(call.outputs)); ++i) {
+      // A result that is also an argument, or another result, has a name already.
+      if (call.outputs[i].empty() || site.arguments.emplace(function.output(i), call.outputs[i]).second)
+        continue;
+      nodes.push_back({site.node_prefix + "Identity",
+                       "Identity",
+                       "",
+                       site.opsets[""],
+                       {site.tensor(function.output(i))},
+                       {call.outputs[i]}});
+    }
+    for (const onnx::NodeProto& node : function.node()) read_node(node, site, nodes);
+  }
+
+  std::shared_ptr<ParsedModel> model_;
+  TensorReader tensors_;
+  std::map<std::array<std::string, 3>, const onnx::FunctionProto*>
+      functions_;  // by domain, name and overload
+  int64_t node_count_ = 0;
+};
+
+}  // namespace
+
+SourceModel parse_onnx(const Bytes& file, const std::string& path) {
+  const auto model = std::make_shared<ParsedModel>();
+  const bool parsed =
+      file.size() <= INT_MAX && model->proto.ParseFromArray(file.data(), static_cast<int>(file.size()));
+  if (!parsed || !model->proto.has_graph() || model->proto.opset_import().empty()) {
+    // The first field of every ONNX file is its IR version.
+    const bool begins_well = file.size() > 1 && file.text()[0] == '\x08';
+    if (begins_well)
+      throw Error("onnx-read", cat(ticked(path), " is a truncated or damaged ONNX file"),
+                  "copy or export it again");
+    throw Error("onnx-read", cat(ticked(path), file.size() == 0 ? " is empty" : " is not an ONNX file"),
+                "headrace reads ONNX models, and its own .hra and .hrp files");
+  }
+  return ModelReader(model, path).read();
+}
+
+}  // namespace headrace

@@ -1,0 +1,1 @@
+headrace_folder(passes USES lower)
