@@ -148,6 +148,9 @@ ValueId matrix_product(Builder& b, ValueId left, ValueId right) {
     return squeezed(b, column, {b.rank(column) - 1});
   }
   if (!is_float(b.dtype(left))) {
+    // The element-wise product would broadcast a depth of 1.
+    expect(may_equal(b.shape(left).dim(-1), b.shape(right).dim(-2)), "it cannot multiply ", b.shape(left),
+           " by ", b.shape(right));
     const ValueId products = times(b, unsqueezed(b, left, {b.rank(left)}),
                                    b.rank(left) == 1 ? right : unsqueezed(b, right, {b.rank(right) - 2}));
     const int depth = b.rank(products) - 2;
