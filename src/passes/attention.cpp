@@ -27,6 +27,8 @@ Patch with_bias(Draft& draft, const Node& node, ValueId scores, ValueId bias) {
 }
 
 std::optional<Patch> absorb_where(const Graph& graph, const Node& node, const Node& choice) {
+  // A negative scale would turn the mask's lowest score into the highest.
+  if (node.as<Softmax>()->scale <= 0) return std::nullopt;
   for (size_t side = 1; side < 3; ++side) {
     const Tensor* constant = graph.constant(choice.input(side));
     const ValueId scores = choice.input(3 - side);

@@ -79,6 +79,8 @@ std::optional<Patch> drop_cast_pair(const Graph& graph, const Node& node) {
   const Node* narrowing = node.is<Cast>() ? producer_of<Cast>(graph, node.input()) : nullptr;
   const Node* rounding = narrowing == nullptr ? nullptr : producer_of<Unary>(graph, narrowing->input());
   if (rounding == nullptr || graph.dtype(node.output()) != DType::float32) return std::nullopt;
+  // A short float holds both limits but not every whole number between them.
+  if (is_float(graph.dtype(node.input()))) return std::nullopt;
   std::span<const Term> terms = rounding->as<Unary>()->activation.terms;
   float shift = 0;
   if (!terms.empty() && terms.back().function == Math::affine && terms.back().alpha == 1) {
