@@ -87,6 +87,7 @@ class JsonReader {
     if constexpr (std::is_same_v<T, Tensor>) {
       value = find_(json.get<std::string>());
     } else if constexpr (std::is_same_v<T, Shape>) {
+      expect_kind(json, Json::array());
       for (const Json& axis : json)
         value.push_back(axis.is_object() ? Dim::up_to(axis.at("bound")) : Dim(axis.get<int64_t>()));
     } else if constexpr (std::is_same_v<T, Type>) {
@@ -107,6 +108,7 @@ class JsonReader {
     } else if constexpr (std::is_arithmetic_v<T>) {
       value = json.get<T>();
     } else if constexpr (Record<T>) {
+      expect_kind(json, Json::object());
       for_each_field(value, [&](std::string_view name, auto& field) {
         if (const auto found = json.find(name); found != json.end()) read(*found, field);
       });
@@ -119,15 +121,23 @@ class JsonReader {
     } else if constexpr (kIsA<T, std::variant>) {
       read_variant(json, value, std::make_index_sequence<std::variant_size_v<T>>());
     } else if constexpr (kIsA<T, std::map>) {
+      expect_kind(json, Json::array());
       for (const Json& pair : json)
         value[read_new<typename T::key_type>(pair.at(0))] = read_new<typename T::mapped_type>(pair.at(1));
     } else {
+      expect_kind(json, Json::array());
       if constexpr (kIsA<T, std::vector>) value.resize(json.size());
       for (size_t index = 0; index < value.size(); ++index) read(json.at(index), value[index]);
     }
   }
 
  private:
+  // The library lets any value be searched or iterated, so the wrong kind would read as empty.
+  static void expect_kind(const Json& json, const Json& example) {
+    if (json.type() != example.type())
+      throw std::invalid_argument(cat("expected an ", example.type_name(), ", but found ", json.type_name()));
+  }
+
   template <class T>
   T read_new(const Json& json) const {
     T value{};
