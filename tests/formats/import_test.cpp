@@ -46,6 +46,18 @@ TEST_F(Importing, ShapeArithmeticLeavesNoTraceAndAnIdentityJoinsItsProducer) {
   EXPECT_TRUE(imported.tensors.at("size:0").is_constant);
 }
 
+TEST_F(Importing, AGemmAndItsBiasAreOneNode) {
+  model = model_of({source_node("fc", "Gemm", {"x", "column", "three"}, {{"beta", 2.0F}})});
+  model.graph.inputs = {float_port("x", {{1}, {2}})};
+  model.graph.initializers["column"] = Tensor::of<float>({2, 1}, {1, 10});
+  const Tensor x = Tensor::of<float>({1, 2}, {1, 2});
+  const Graph graph = import_onnx(model, {}).graph;
+  EXPECT_THAT(outline_of(graph), ElementsAre("dense 0"));
+  EXPECT_THAT(evaluate(graph, {x})[0].to_vector<float>(), ElementsAre(27));
+  model.graph.nodes[0].attributes["alpha"] = 2.0F;
+  EXPECT_THAT(evaluate(import_onnx(model, {}).graph, {x})[0].to_vector<float>(), ElementsAre(48));
+}
+
 TEST_F(Importing, HalfPrecisionPortsKeepTheirType) {
   image.dtype = model.graph.outputs[0].dtype = DType::float16;
   EXPECT_THAT(ports(), ElementsAre("x float16[1,2,4,4]", "->", "score:0 float16[1,2,1,1]"));

@@ -16,18 +16,28 @@ Results import_gemm(OnnxNode& n) {
   const auto weighted = [&](ValueId x, float factor) {
     return factor == 1 ? x : n.cast(scaled(n, n.cast(x, DType::float32), factor), n.dtype(x));
   };
+  std::optional<ValueId> addend;
+  if (n.has_input(2) && beta != 0) addend = weighted(n.input(2), beta);
   ValueId product{};
-  if (const Tensor* weights = n.constant(n.stored(1)); weights != nullptr && n.flag("transB") &&
-                                                       is_float(weights->dtype()) &&
+  if (const Tensor* weights = n.constant(n.stored(1)); weights != nullptr && is_float(weights->dtype()) &&
                                                        weights->shape().rank() == 2 && weights->size() > 0) {
-    // Already in our layout, so they stay a view of the file.
-    product = n.add(Dense{}, {left, size_of(weights->dtype()) == 2 ? n.stored(1) : n.input(1),
-                              filled(n, {weights->shape()[0]}, 0)});
+    // Weights that are already in our layout stay a view of the file.
+    const ValueId rows = !n.flag("transB")                ? swapped_last_axes(n, n.input(1))
+                         : size_of(weights->dtype()) == 2 ? n.stored(1)
+                                                          : n.input(1);
+    const int64_t outputs = n.shape(rows)[0];
+    // Left apart, the bias of a single output would merge with a sigmoid after it, and pull that before the
+    // cut.
+    const bool is_bias = addend && alpha == 1 && n.constant(*addend) != nullptr &&
+                         n.rank(*addend) <= n.rank(left) && n.shape(*addend).rows() == 1 &&
+                         n.shape(*addend).channels() == outputs;
+    if (is_bias) return n.add(Dense{}, {left, rows, n.reshape(*addend, {outputs})});
+    product = n.add(Dense{}, {left, rows, filled(n, {outputs}, 0)});
   } else {
     product = matrix_product(n, left, n.flag("transB") ? swapped_last_axes(n, n.input(1)) : n.input(1));
   }
   product = weighted(product, alpha);
-  return n.has_input(2) && beta != 0 ? plus(n, product, weighted(n.input(2), beta)) : product;
+  return addend ? plus(n, product, *addend) : product;
 }
 
 // A tensor with a letter for each axis. The axes of an ellipsis are lettered '0', '1', ... from the last.
