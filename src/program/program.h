@@ -60,13 +60,33 @@ struct Variable {
   HEADRACE_FIELDS(name, type)
 };
 
+// Signal-to-noise ratios against float, in dB.
+struct LayerNoise {
+  std::string layer;
+  float accumulated = 0;  // of the layer's own output, in the quantized model
+  float alone = 0;        // at the cut, with only this layer quantized
+  HEADRACE_FIELDS(layer, accumulated, alone)
+};
+
+// The name of a layer of the source model that has become part of another.
+struct LayerAlias {
+  std::string name;
+  std::vector<std::string> onnx_nodes;
+  HEADRACE_FIELDS(name, onnx_nodes)
+};
+
 // What the compiler found, kept for `inspect`.
 struct Findings {
   std::vector<std::string> end_nodes;  // the ONNX nodes at the cut
   int64_t calibration_samples = 0;
   std::optional<float> snr;  // in dB against float: the worst over the tensors at the cut
   std::string noisiest_layer;
-  HEADRACE_FIELDS(end_nodes, calibration_samples, snr, noisiest_layer)
+  int64_t held_out_samples = 0;   // on which noise was measured; with none, it was on those that were fitted
+  std::optional<int> opt_level;   // none if nothing was calibrated
+  std::vector<LayerNoise> noise;  // if it was asked for
+  std::vector<LayerAlias> aliases;
+  HEADRACE_FIELDS(end_nodes, calibration_samples, snr, noisiest_layer, held_out_samples, opt_level, noise,
+                  aliases)
 };
 
 struct Program {

@@ -1,0 +1,161 @@
+#include "quant/noise.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+namespace headrace {
+namespace {
+
+constexpr double kLeastNoise = 1e-15;
+// Each layer's own noise is measured on about this much work, and on at least two samples.
+constexpr int64_t kMacsPerLayerMeasured = 16'000'000'000;
+
+void overwrite(const View& view, const Tensor& tensor) {
+  for (int64_t row = 0; row < view.shape.rows(); ++row)
+    std::memcpy(view.row(row), View::of(tensor).row(row), view.row_bytes());
+}
+
+// The graph that ends at `probes`, and its nodes in the order of its layers.
+struct ProbedGraph {
+  Graph graph;
+  std::vector<const Node*> nodes;
+
+  ProbedGraph(const Graph& source, const Plan& plan, std::span<const ValueId> probes)
+      : graph(assemble(source, plan, probes)), nodes(graph.nodes()) {}
+};
+
+}  // namespace
+
+void Powers::add(std::span<const float> wanted, std::span<const float> got) {
+  for (size_t at = 0; at < wanted.size(); ++at) {
+    if (!std::isfinite(wanted[at])) continue;
+    const double error = std::isfinite(got[at]) ? double{got[at]} - wanted[at] : wanted[at];
+    signal += double{wanted[at]} * wanted[at];
+    noise += error * error;
+  }
+}
+
+void Powers::add(const Powers& other) {
+  signal += other.signal;
+  noise += other.noise;
+}
+
+double Powers::ratio() const {
+  return noise == 0 ? kLeastNoise : std::clamp(noise / signal, kLeastNoise, 1 / kLeastNoise);
+}
+
+float decibels(double noise_ratio) {
+  return static_cast<float>(-10 * std::log10(std::max(noise_ratio, kLeastNoise)));
+}
+
+size_t CutNoise::worst() const {
+  return std::ranges::max_element(tensors, {}, &Powers::ratio) - tensors.begin();
+}
+
+double CutNoise::mean_ratio() const {
+  double sum = 0;
+  for (const Powers& tensor : tensors) sum += tensor.ratio();
+  return sum / static_cast<double>(tensors.size());
+}
+
+NoiseMeter::NoiseMeter(const Graph& graph, const Samples& samples, const Workshop& shop)
+    : graph_(graph),
+      shop_(shop),
+      samples_(samples.in_memory(shop.pool)),
+      cut_(cut_values(graph)),
+      wanted_(samples.count) {
+  SampleRunner runner(assemble(graph, {}, cut_), shop.pool);
+  shop.pool.for_each(samples.count, [&](int64_t sample, int thread) {
+    wanted_[sample] = runner.run(thread, samples_.load(sample));
+  });
+}
+
+void NoiseMeter::compare(CutNoise& total, int64_t sample, std::span<const Tensor> outputs) const {
+  total.tensors.resize(cut_.size());
+  for (size_t index = 0; index < cut_.size(); ++index)
+    total.tensors[index].add(wanted_[sample][index].values<float>(), outputs[index].values<float>());
+}
+
+CutNoise NoiseMeter::measure(const Plan& plan) const {
+  SampleRunner runner(assemble(graph_, plan, cut_), shop_.pool);
+  CutNoise total;
+  int64_t merged = 0;
+  map_in_order(
+      shop_, {}, samples_.count,
+      [&](int64_t sample, int thread) { return runner.run(thread, samples_.load(sample)); },
+      [&](const std::vector<Tensor>& outputs) { compare(total, merged++, outputs); });
+  return total;
+}
+
+std::vector<double> NoiseMeter::measure_alone(const Plan& plan, std::span<const Node* const> nodes,
+                                              std::string_view task) const {
+  int64_t macs = 1;
+  for (const Node* node : graph_.nodes()) macs += macs_of(graph_, *node);
+  const int64_t samples = std::min(samples_.count, std::max<int64_t>(2, kMacsPerLayerMeasured / macs));
+  const ProbedGraph probed(graph_, {}, cut_);
+  SampleRunner whole(probed.graph, shop_.pool);
+
+  const auto measure_one = [&](int64_t index, int thread) {
+    const Excerpt alone = excerpt(graph_, *nodes[index], plan, Edges::real);
+    SampleRunner layer_runner(alone.graph, shop_.pool);
+    const auto substitute = [&](int layer, const Frame& frame) {
+      if (probed.nodes[layer]->name != nodes[index]->name) return;
+      std::vector<Tensor> inputs;
+      for (const size_t input : alone.inputs)
+        inputs.push_back(frame.input(static_cast<int>(input)).to_tensor());
+      overwrite(frame.output(0), layer_runner.run(thread, inputs)[0]);
+    };
+    CutNoise total;
+    for (int64_t sample = 0; sample < samples; ++sample)
+      compare(total, sample, whole.run(thread, samples_.load(sample), substitute));
+    return total.mean_ratio();
+  };
+  std::vector<double> ratios;
+  map_in_order(shop_, task, std::ssize(nodes), measure_one, [&](double ratio) { ratios.push_back(ratio); });
+  return ratios;
+}
+
+std::vector<double> NoiseMeter::measure_accumulated(const Plan& plan,
+                                                    std::span<const Node* const> nodes) const {
+  std::map<std::string, size_t> slots;
+  for (size_t slot = 0; slot < nodes.size(); ++slot) slots[nodes[slot]->name] = slot;
+  const ProbedGraph real(graph_, {}, cut_);
+  const ProbedGraph rounded(graph_, plan, cut_);
+  SampleRunner real_runner(real.graph, shop_.pool);
+  SampleRunner rounded_runner(rounded.graph, shop_.pool);
+
+  const auto measure_sample = [&](int64_t sample, int thread) {
+    std::vector<Tensor> wanted(nodes.size());
+    std::vector<Powers> powers(nodes.size());
+    real_runner.run(thread, samples_.load(sample), [&](int layer, const Frame& frame) {
+      if (const auto slot = slots.find(real.nodes[layer]->name); slot != slots.end())
+        wanted[slot->second] = frame.output(0).to_tensor();
+    });
+    rounded_runner.run(thread, samples_.load(sample), [&](int layer, const Frame& frame) {
+      const auto slot = slots.find(rounded.nodes[layer]->name);
+      if (slot == slots.end()) return;
+      const Tensor got = dequantize(frame.output(0).to_tensor(),
+                                    *rounded.graph.type(rounded.nodes[layer]->output()).quantization);
+      powers[slot->second].add(wanted[slot->second].values<float>(), got.values<float>());
+    });
+    return powers;
+  };
+  std::vector<Powers> totals(nodes.size());
+  map_in_order(shop_, {}, samples_.count, measure_sample, [&](const std::vector<Powers>& powers) {
+    for (size_t slot = 0; slot < totals.size(); ++slot) totals[slot].add(powers[slot]);
+  });
+  std::vector<double> ratios(totals.size());
+  std::ranges::transform(totals, ratios.begin(), &Powers::ratio);
+  return ratios;
+}
+
+std::vector<const Node*> rounding_layers(const Graph& graph) {
+  std::vector<const Node*> layers = graph.nodes();
+  std::erase_if(layers, [](const Node* node) {
+    return node->device != Device::npu || op_role(node->op) != Role::arithmetic;
+  });
+  return layers;
+}
+
+}  // namespace headrace

@@ -1,0 +1,148 @@
+#include "quant/quantize.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ir/algebra.h"
+#include "quant/balance.h"
+#include "quant/kept_scales.h"
+#include "quant/precision.h"
+#include "quant/refine.h"
+
+namespace headrace {
+namespace {
+
+constexpr int64_t kSamplesPerHeldOut = 8;
+constexpr int64_t kMostHeldOut = 8;
+// A difference this small between two measurements on a few samples is chance.
+constexpr float kHarmlessDecibels = 0.25F;
+
+struct SampleSplit {
+  Samples fitting;
+  Samples held_out;
+
+  explicit SampleSplit(const Samples& all) {
+    const std::vector<int64_t> held =
+        evenly_spaced(std::min(all.count / kSamplesPerHeldOut, kMostHeldOut), all.count);
+    std::vector<int64_t> rest = counting(all.count);
+    std::erase_if(rest, [&](int64_t index) { return std::ranges::binary_search(held, index); });
+    fitting = all.subset(rest);
+    held_out = all.subset(held);
+  }
+
+  const Samples& for_measuring() const { return held_out.count > 0 ? held_out : fitting; }
+};
+
+// The best plan so far, which a step must not make worse.
+class Incumbent {
+ public:
+  Incumbent(const NoiseMeter& meter, Reporter& reporter, Plan plan) : meter_(meter), reporter_(reporter) {
+    replace(std::move(plan));
+  }
+
+  const Plan& plan() const { return plan_; }
+  const CutNoise& noise() const { return noise_; }
+
+  void replace(Plan plan) {
+    plan_ = std::move(plan);
+    noise_ = meter_.measure(plan_);
+  }
+
+  // Returns whether the step stands.
+  bool offer(std::string_view step, Plan candidate) {
+    CutNoise noise = meter_.measure(candidate);
+    const float loss = decibels(noise_.mean_ratio()) - decibels(noise.mean_ratio());
+    if (loss > kHarmlessDecibels) {
+      reporter_.note("step-undone", cat(step, " lost ", std::round(loss * 10) / 10,
+                                        " dB on the samples that check it, and was undone"));
+      return false;
+    }
+    plan_ = std::move(candidate);
+    noise_ = std::move(noise);
+    return true;
+  }
+
+ private:
+  const NoiseMeter& meter_;
+  Reporter& reporter_;
+  Plan plan_;
+  CutNoise noise_;
+};
+
+void record_noise(Findings& findings, const Graph& graph, const NoiseMeter& meter, const Plan& plan,
+                  const CutNoise& noise, bool by_layer) {
+  findings.snr = noise.snr();
+  findings.noisiest_layer = graph.producer(meter.cut()[noise.worst()])->name;
+  if (!by_layer) return;
+  const std::vector<const Node*> layers = rounding_layers(graph);
+  const std::vector<double> accumulated = meter.measure_accumulated(plan, layers);
+  const std::vector<double> alone = meter.measure_alone(plan, layers, "analysing noise");
+  for (size_t index = 0; index < layers.size(); ++index)
+    findings.noise.push_back({layers[index]->name, decibels(accumulated[index]), decibels(alone[index])});
+}
+
+QuantizedGraph quantize_by_calibration(Graph& graph, const Samples& samples, const QuantizeOptions& options,
+                                       const Workshop& shop) {
+  const SampleSplit split(samples);
+  balance_products(graph, split.fitting, shop);
+  const Planner planner(graph, split.fitting, shop);
+  const NoiseMeter meter(graph, split.for_measuring(), shop);
+
+  Precision precision;
+  if (options.compression > 0) precision = compress_weights(planner, meter, precision, options.compression);
+  Biases biases = Biases::kept;
+  Incumbent best(meter, shop.reporter, planner.plan(precision, biases));
+  if (options.level >= 1) {
+    const Precision wider = widen_noisy_tensors(planner, precision);
+    if (best.offer("giving noisy tensors 16 bits", planner.plan(wider, biases))) precision = wider;
+    if (best.offer("bias correction", planner.with_corrected_biases(best.plan()))) biases = Biases::corrected;
+  }
+  if (options.min_snr)
+    best.replace(planner.plan(widen_to_reach(planner, meter, precision, biases, *options.min_snr), biases));
+  if (options.level >= 2) {
+    const Plan nearest = best.plan();
+    const bool reached = options.min_snr && best.noise().snr() >= *options.min_snr;
+    best.offer("refining the rounding",
+               refine_rounding(graph, nearest, options.level, split.fitting, split.held_out, shop));
+    if (reached && best.noise().snr() < *options.min_snr) {
+      shop.reporter.note("step-undone",
+                         "refining the rounding took the worst tensor below --min-snr, and was undone");
+      best.replace(nearest);
+    }
+  }
+
+  Findings findings = {.calibration_samples = samples.count,
+                       .held_out_samples = split.held_out.count,
+                       .opt_level = options.level};
+  record_noise(findings, graph, meter, best.plan(), best.noise(), options.analyses_noise);
+  return {assemble(graph, best.plan()), std::move(findings)};
+}
+
+QuantizedGraph quantize_as_given(Graph& graph, const Samples& samples, const QuantizeOptions& options,
+                                 const Workshop& shop) {
+  const Plan plan = keep_own_scales(graph);
+  Findings findings;
+  if (samples.count > 0) {
+    const Samples measured = samples.spread(kMostHeldOut);
+    const NoiseMeter meter(graph, measured, shop);
+    findings.held_out_samples = measured.count;
+    record_noise(findings, graph, meter, plan, meter.measure(plan), options.analyses_noise);
+  }
+  return {assemble(graph, plan), std::move(findings)};
+}
+
+}  // namespace
+
+bool needs_calibration(const Graph& graph) {
+  return !cut_values(graph).empty() && !is_already_quantized(graph);
+}
+
+QuantizedGraph quantize_graph(Graph graph, const Samples& samples, const QuantizeOptions& options,
+                              const Workshop& shop) {
+  if (cut_values(graph).empty()) return {std::move(graph)};
+  if (is_already_quantized(graph)) return quantize_as_given(graph, samples, options, shop);
+  ensure(samples.count > 0, "quantizing without samples");
+  return quantize_by_calibration(graph, samples, options, shop);
+}
+
+}  // namespace headrace
