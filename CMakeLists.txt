@@ -14,9 +14,7 @@ set(HEADRACE_FOLDERS
     base kernels ops program runtime io ir lower formats target passes quant allocate driver cli)
 
 foreach(folder IN LISTS HEADRACE_FOLDERS)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${folder}/CMakeLists.txt)
-    add_subdirectory(src/${folder})
-  endif()
+  add_subdirectory(src/${folder})
 endforeach()
 
 if(HEADRACE_PYTHON)

@@ -20,14 +20,22 @@ struct ImageOptions {
   HEADRACE_FIELDS(preset, mean, std, bgr, resize_mode)
 };
 
+// What the user says about reading the outputs.
+struct OutputOptions {
+  std::optional<Head> head;
+  std::vector<std::string> labels;
+  HEADRACE_FIELDS(head, labels)
+};
+
 struct Archive {
   std::string name;
   std::string target;
   SourceModel source;
   ParseOptions parse_options;
   ImageOptions image_options;
+  OutputOptions output_options;
   std::optional<Program> quantized;  // with no mapping yet
-  HEADRACE_FIELDS(name, target, source, parse_options, image_options, quantized)
+  HEADRACE_FIELDS(name, target, source, parse_options, image_options, output_options, quantized)
 };
 
 // Its tensors are views of `file`, and `name` is for messages. Throws Error `archive-read` or

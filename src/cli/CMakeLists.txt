@@ -1,0 +1,15 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(headrace ${sources})
+target_link_libraries(headrace PRIVATE headrace_driver CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_compile_definitions(headrace PRIVATE HEADRACE_VERSION="${PROJECT_VERSION}")
+
+# Nothing here loops, and CLI11 and JSON are slow to compile: each is parsed once, and not optimised.
+target_compile_options(headrace PRIVATE $<$<CONFIG:Release>:-O0>)
+set_target_properties(headrace PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+set_source_files_properties(arguments.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+if(SKBUILD)
+  install(TARGETS headrace RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
+else()
+  install(TARGETS headrace)
+endif()

@@ -1,0 +1,265 @@
+// Every command and flag. This is the only file that uses CLI11.
+#include "cli/arguments.h"
+
+#include <CLI/CLI.hpp>
+#include <charconv>
+
+#include "cli/commands.h"
+#include "target/target.h"
+
+namespace headrace {
+namespace {
+
+// Numbers with commas, spaces or an x between them, in brackets or not.
+template <class Number>
+std::vector<Number> parse_numbers(std::string_view flag, std::string_view text) {
+  constexpr std::string_view kSeparators = ",x []()";
+  std::vector<Number> numbers;
+  for (size_t at = 0; (at = text.find_first_not_of(kSeparators, at)) != std::string_view::npos;) {
+    const size_t end = std::min(text.find_first_of(kSeparators, at), text.size());
+    const auto [stop, fault] = std::from_chars(text.data() + at, text.data() + end, numbers.emplace_back());
+    if (fault != std::errc() || stop != text.data() + end) {
+      throw Error("usage", cat(flag, " takes ", std::is_integral_v<Number> ? "whole " : "",
+                               "numbers with commas between them, not ", ticked(text)));
+    }
+    at = end;
+  }
+  return numbers;
+}
+
+// Adds groups of flags to one command.
+class Flags {
+ public:
+  Flags(CLI::App& program, Arguments& arguments, const std::string& name, Command command,
+        const std::string& purpose)
+      : app_(*program.add_subcommand(name, purpose)), arguments_(arguments), options_(arguments.options) {
+    app_.callback([&arguments, command] { arguments.command = command; });
+  }
+
+  template <class Value>
+  Flags& option(const std::string& name, Value& value, const std::string& kind, const std::string& help) {
+    app_.add_option(name, value, help)->type_name(kind)->group(group_);
+    return *this;
+  }
+
+  Flags& flag(const std::string& name, bool& value, const std::string& help) {
+    app_.add_flag(name, value, help)->group(group_);
+    return *this;
+  }
+
+  template <class Value>
+  Flags& required(const std::string& name, Value& value, const std::string& help) {
+    app_.add_option(name, value, help)->type_name(name.starts_with('-') ? "FILE" : "")->required();
+    return *this;
+  }
+
+  Flags& naming() {
+    option("--target,--hw-arch", options_.target, "NAME",
+           cat(join(target_names()), " or a YAML file; hailo8 by default"));
+    return option("--net-name", options_.name, "NAME", "The network's name; the file's by default");
+  }
+
+  Flags& graph() {
+    group_ = "Graph";
+    each("--input-shape", "NAME=1,3,640,640", "An input's sizes; repeat it for several inputs",
+         [&shapes = options_.parse.input_shapes](const std::string& text) {
+           const size_t equals = text.rfind('=');
+           shapes[equals == std::string::npos ? "" : text.substr(0, equals)] =
+               parse_numbers<int64_t>("--input-shape", text.substr(equals + 1));
+         });
+    app_.add_option("--start-node-names", options_.parse.start_nodes, "Start at these ONNX nodes or tensors")
+        ->type_name("NAME")
+        ->delimiter(',')
+        ->group(group_);
+    app_.add_option("--end-node-names", options_.parse.end_nodes,
+                    "End at these, instead of at the cut that headrace finds")
+        ->type_name("NAME")
+        ->delimiter(',')
+        ->group(group_);
+    return option("--dump-dir", options_.dump_dir, "DIR", "Write the IR there after each pass");
+  }
+
+  Flags& images() {
+    group_ = "Images";
+    choice("--preprocess", options_.image.preset, "How images become inputs");
+    numbers("--mean", options_.image.mean, "Subtracted from pixels of 0..255, in the model's channel order");
+    numbers("--std", options_.image.std, "What they are then divided by");
+    flag("--bgr", options_.image.bgr, "The model takes blue first");
+    choice("--resize-mode", options_.image.resize_mode, "How images are fitted");
+    choice("--postprocess", options_.output.head, "How outputs are read, instead of by what the graph shows");
+    each("--labels", "FILE", "Class names, one a line",
+         [&labels = options_.output.labels](const std::string& path) { labels = read_labels(path); });
+    return *this;
+  }
+
+  Flags& quantization() {
+    group_ = "Quantization";
+    option("--calib", options_.calibration.path, "PATH",
+           "A folder of images, an .npy or .npz file, or a list of files");
+    option("--calib-size", options_.calibration.size, "N",
+           "The most samples to use, spread evenly; 64 by default");
+    option("--opt-level", options_.opt_level, "0..4", "Higher is more accurate and slower; 1 by default");
+    option("--compression-level", options_.compression_level, "0..5",
+           "Put this many fifths of the weights in 4 bits");
+    option("--min-snr", options_.min_snr, "DB", "Give layers 16 bits until the outputs reach this SNR");
+    return flag("--analyze-noise", options_.analyses_noise, "Measure each layer's noise, and name the worst");
+  }
+
+  Flags& thresholds() {
+    app_.add_option("--score-threshold", arguments_.score_threshold, "The least score of a detection")
+        ->type_name("0..1")
+        ->check(CLI::Range(0.0, 1.0).description(""));
+    app_.add_option("--iou-threshold", arguments_.iou_threshold,
+                    "The overlap above which the weaker box is dropped")
+        ->type_name("0..1")
+        ->check(CLI::Range(0.0, 1.0).description(""));
+    return *this;
+  }
+
+  void general() {
+    group_ = "General";
+    option("--threads", options_.threads, "N", "By default, one for each core that may be used");
+    flag("--json", arguments_.json, "Print the result as JSON");
+    app_.add_flag_callback(
+            "-q,--quiet", [&arguments = arguments_] { arguments.verbosity = Verbosity::quiet; },
+            "No notes or progress")
+        ->group(group_);
+    app_.add_flag_callback(
+            "-v,--verbose", [&arguments = arguments_] { arguments.verbosity = Verbosity::verbose; },
+            "Say how long each step took")
+        ->group(group_);
+  }
+
+ private:
+  void each(const std::string& name, const std::string& kind, const std::string& help,
+            const std::function<void(const std::string&)>& take) {
+    const auto take_all = [take](const std::vector<std::string>& values) {
+      std::ranges::for_each(values, take);
+    };
+    app_.add_option_function<std::vector<std::string>>(name, take_all, help)
+        ->type_name(kind)
+        ->allow_extra_args(false)
+        ->group(group_);
+  }
+
+  void numbers(const std::string& name, std::vector<float>& values, const std::string& help) {
+    each(name, "R,G,B", help,
+         [name, &values](const std::string& text) { values = parse_numbers<float>(name, text); });
+  }
+
+  template <NamedEnum E>
+  void choice(const std::string& name, std::optional<E>& value, const std::string& help) {
+    std::string choices(enum_names(E{}));
+    std::ranges::replace(choices, '_', '-');
+    each(name, "NAME", cat(help, ": ", choices),
+         [name, &value](const std::string& text) { value = parse_choice<E>(name, text); });
+  }
+
+  CLI::App& app_;
+  Arguments& arguments_;
+  Options& options_;
+  std::string group_ = "Options";
+};
+
+void add_commands(CLI::App& app, Arguments& arguments) {
+  const std::string source = "An ONNX file or an archive";
+  const std::string any = "A program, an archive or an ONNX file";
+  std::string& model = arguments.model.path;
+  Flags(app, arguments, "compile", compile_command, "Parse, quantize and map a model, and write a program")
+      .required("MODEL", model, source)
+      .required("-o,--output", arguments.output, "The program to write (.hrp)")
+      .naming()
+      .quantization()
+      .images()
+      .graph()
+      .general();
+  Flags(app, arguments, "parse", parse_command, "Only read a model and find its cut")
+      .required("MODEL", model, source)
+      .required("-o,--output", arguments.output, "The archive to write (.hra)")
+      .naming()
+      .images()
+      .graph()
+      .general();
+  Flags(app, arguments, "optimize", optimize_command, "Quantize a model, but do not map it")
+      .required("MODEL", model, source)
+      .required("-o,--output", arguments.output, "The archive to write (.hra)")
+      .naming()
+      .quantization()
+      .images()
+      .graph()
+      .general();
+  Flags(app, arguments, "run", run_command, "Run a model on images or arrays")
+      .required("FILE", model, any)
+      .required("INPUT", arguments.inputs, "Images, folders of them, or .npy or .npz files")
+      .option("-o,--output", arguments.output, "FILE", "Save the outputs (.npz); several runs are stacked")
+      .option("--draw", arguments.draw, "PATH", "Save the image with its boxes; a folder for several images")
+      .thresholds()
+      .images()
+      .graph()
+      .general();
+  Flags(app, arguments, "inspect", inspect_command, "Show what is in a file")
+      .required("FILE", model, any)
+      .option("--layer", arguments.layer, "NAME", "Show one layer, by its name or by an ONNX node's")
+      .graph()
+      .general();
+  Flags(app, arguments, "bench", bench_command, "Measure a model's latency and throughput on this CPU")
+      .required("FILE", model, any)
+      .option("INPUT", arguments.inputs, "", "An .npy or .npz file; made-up inputs by default")
+      .option("--runs", arguments.runs, "N", "By default, as many as take two seconds")
+      .flag("--layers", arguments.by_layer, "Show each layer's time")
+      .graph()
+      .general();
+}
+
+Error usage_error(const CLI::App& app, const CLI::ParseError& error, std::span<const char* const> words) {
+  const std::vector<CLI::App*> chosen = app.get_subcommands();
+  std::vector<std::string> known;
+  if (chosen.empty()) {
+    for (const CLI::App* command : app.get_subcommands({})) known.push_back(command->get_name());
+  } else {
+    for (const CLI::Option* option : chosen[0]->get_options()) {
+      for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
+    }
+  }
+  const std::string help =
+      cat("see `headrace ", chosen.empty() ? "" : chosen[0]->get_name() + " ", "--help`");
+  for (std::string word : words) {
+    word = word.substr(0, word.find('='));
+    if ((!chosen.empty() && !word.starts_with("--")) || std::ranges::count(known, word) > 0) continue;
+    const std::vector<std::string> near = near_matches(word, known, 1);
+    return {"usage",
+            chosen.empty() ? cat("there is no command ", ticked(word))
+                           : cat("`", chosen[0]->get_name(), "` has no flag ", ticked(word)),
+            near.empty() ? help : cat("did you mean ", ticked(near[0]), "?")};
+  }
+  return {"usage", printable(error.what()), help};
+}
+
+}  // namespace
+
+Arguments parse_arguments(int count, const char* const* words) {
+  Arguments arguments;
+  CLI::App app(
+      "headrace compiles trained networks for dataflow NPUs, and runs them exactly on the CPU.\nIt cannot "
+      "write a HEF for a Hailo chip.",
+      "headrace");
+  app.set_version_flag("--version", "headrace " HEADRACE_VERSION);
+  app.require_subcommand(1);
+  app.get_formatter()->column_width(34);
+  app.footer(
+      "Example:\n  headrace compile yolov8n.onnx --calib images/ -o yolo.hrp\n  headrace run yolo.hrp "
+      "photo.jpg --draw boxes.jpg");
+  add_commands(app, arguments);
+  try {
+    app.parse(count, words);
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return {};
+  } catch (const CLI::ParseError& error) {
+    throw count < 2 ? Error("usage", "a command is needed", "see `headrace --help`")
+                    : usage_error(app, error, std::span(words, count).subspan(1));
+  }
+  return arguments;
+}
+
+}  // namespace headrace

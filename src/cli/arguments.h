@@ -1,0 +1,33 @@
+#pragma once
+
+#include "cli/terminal.h"
+#include "driver/options.h"
+
+namespace headrace {
+
+struct Arguments;
+using Command = void (*)(const Arguments&, Terminal&);
+
+// A command line. Each command reads only the fields whose flags it accepts.
+struct Arguments {
+  Command command = nullptr;
+  ModelSource model;
+  Options options;
+  std::string output;
+  bool json = false;
+  Verbosity verbosity = Verbosity::normal;
+
+  std::vector<std::string> inputs;
+  std::string draw;
+  std::optional<float> score_threshold;
+  std::optional<float> iou_threshold;
+
+  std::optional<std::string> layer;
+  std::optional<int64_t> runs;
+  bool by_layer = false;
+};
+
+// With no command, the line only asked for help or the version, which has been printed. Throws Error `usage`.
+Arguments parse_arguments(int count, const char* const* words);
+
+}  // namespace headrace

@@ -1,0 +1,15 @@
+// Each command calls the driver, and prints what comes back as text or JSON.
+#pragma once
+
+#include "cli/arguments.h"
+
+namespace headrace {
+
+void compile_command(const Arguments& arguments, Terminal& terminal);
+void parse_command(const Arguments& arguments, Terminal& terminal);
+void optimize_command(const Arguments& arguments, Terminal& terminal);
+void run_command(const Arguments& arguments, Terminal& terminal);
+void inspect_command(const Arguments& arguments, Terminal& terminal);
+void bench_command(const Arguments& arguments, Terminal& terminal);
+
+}  // namespace headrace

@@ -1,0 +1,226 @@
+#include <fmt/format.h>
+
+#include <filesystem>
+#include <set>
+
+#include "base/file.h"
+#include "cli/commands.h"
+#include "cli/json.h"
+#include "driver/calibration.h"
+#include "driver/model.h"
+#include "driver/stages.h"
+#include "io/draw.h"
+#include "io/image_file.h"
+#include "io/npy.h"
+
+namespace headrace {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::vector<std::string> with_folders_opened(const std::vector<std::string>& inputs) {
+  std::vector<std::string> paths;
+  for (const std::string& input : inputs) {
+    std::error_code unknown;
+    const std::vector<std::string> found =
+        fs::is_directory(input, unknown) ? list_images(input) : std::vector{input};
+    if (found.empty()) throw Error("file-read", cat("there are no images in ", ticked(input)));
+    paths.insert(paths.end(), found.begin(), found.end());
+  }
+  return paths;
+}
+
+// The outputs of several runs, along a new first axis.
+std::vector<NamedTensor> stacked_outputs(const std::vector<std::vector<NamedTensor>>& runs) {
+  std::vector<NamedTensor> stacked = runs[0];
+  for (size_t index = 0; index < stacked.size() && runs.size() > 1; ++index) {
+    const Tensor first = stacked[index].tensor;
+    stacked[index].tensor = Tensor::build(
+        first.dtype(), Shape{std::ssize(runs)}.followed_by(first.shape()), [&](std::byte* data) {
+          for (const std::vector<NamedTensor>& run : runs) {
+            const Tensor& tensor = run[index].tensor;
+            if (tensor.shape() != first.shape())
+              throw Error(
+                  "usage",
+                  cat("output ", ticked(run[index].name), " changes its shape, so runs cannot be stacked"),
+                  "give -o one input at a time");
+            data = std::copy_n(tensor.bytes().data(), tensor.bytes().size(), data);
+          }
+        });
+  }
+  return stacked;
+}
+
+class RunCommand {
+ public:
+  RunCommand(const Arguments& arguments, Terminal& terminal)
+      : arguments_(arguments),
+        terminal_(terminal),
+        paths_(with_folders_opened(arguments.inputs)),
+        model_(load(arguments.model, arguments.options, terminal), arguments.options.threads),
+        how_(model_.program().postprocessing) {
+    if (how_.head == Head::none &&
+        (!arguments.draw.empty() || arguments.score_threshold || arguments.iou_threshold)) {
+      throw Error(
+          "postprocess",
+          "--draw and the thresholds are for detectors, and headrace has not recognised this model as one",
+          "name its head with --postprocess");
+    }
+    how_.score_threshold = arguments.score_threshold.value_or(how_.score_threshold);
+    how_.iou_threshold = arguments.iou_threshold.value_or(how_.iou_threshold);
+    if (!arguments.output.empty()) check_destination(arguments.output);
+    if (!arguments.draw.empty()) plan_pictures();
+  }
+
+  void run() {
+    // One .npy file for each input of a model that has several is one run.
+    const bool joins =
+        input_types(model_.program()).size() > 1 &&
+        std::ranges::all_of(paths_, [](const std::string& path) { return is_npy(read_file(path)); });
+    std::vector<NamedTensor> joined;
+    for (size_t index = 0; index < paths_.size(); ++index) {
+      const Bytes file = read_file(paths_[index]);
+      if (joins) {
+        joined.push_back({"", parse_npy(file, paths_[index])});
+      } else if (is_npy(file) || is_npz(file)) {
+        run_arrays(paths_[index], read_arrays(paths_[index]));
+      } else {
+        run_image(index);
+      }
+    }
+    if (joins) run_arrays(join(paths_), joined);
+    if (!arguments_.output.empty()) write_npz(arguments_.output, stacked_outputs(kept_));
+    if (arguments_.json) print_json({{"results", results_}});
+  }
+
+ private:
+  void check_destination(const std::string& path) const {
+    std::error_code unknown;
+    const auto is_it = [&](const std::string& input) { return fs::equivalent(path, input, unknown); };
+    if (is_it(arguments_.model.path) || std::ranges::any_of(paths_, is_it))
+      throw Error("usage", cat("writing ", ticked(path), " would overwrite an input"),
+                  "give it another name");
+    check_writable(path);
+  }
+
+  void plan_pictures() {
+    std::error_code unknown;
+    const fs::path place = arguments_.draw;
+    if (!fs::is_directory(place, unknown) && place.has_extension()) {
+      if (paths_.size() > 1)
+        throw Error("usage", cat("--draw names one picture, but there are ", paths_.size(), " images"),
+                    "give it a folder");
+      check_image_path(place);
+      check_destination(pictures_.emplace_back(place));
+      return;
+    }
+    fs::create_directories(place, unknown);
+    std::set<std::string> taken;
+    for (const std::string& path : paths_) {
+      const std::string stem = fs::path(path).stem();
+      std::string name = stem + ".jpg";
+      for (int copy = 2; !taken.insert(name).second; ++copy) name = cat(stem, "-", copy, ".jpg");
+      check_destination(pictures_.emplace_back(place / name));
+    }
+  }
+
+  void run_arrays(const std::string& name, std::vector<NamedTensor> arrays) {
+    if (!arguments_.draw.empty() || arguments_.score_threshold || arguments_.iou_threshold) {
+      throw Error("usage",
+                  cat("--draw and the thresholds are for images, and ", ticked(name), " is an array"));
+    }
+    if (arrays.size() == 1 && input_types(model_.program()).size() == 1) arrays[0].name.clear();
+    show_outputs(name, keep(model_.run(arrays)));
+  }
+
+  void run_image(size_t index) {
+    if (arguments_.json && paths_.size() > 1)
+      terminal_.progress("running", static_cast<int64_t>(index), std::ssize(paths_));
+    Image image = read_image(paths_[index]);
+    const ImageResult result = model_.run(image);
+    keep(result.outputs);
+    if (how_.head == Head::none) {
+      show_outputs(paths_[index], result.outputs);
+    } else {
+      const std::vector<Detection> detections = detections_in(result, how_);
+      show_detections(paths_[index], detections);
+      if (!pictures_.empty()) draw(image, detections, pictures_[index]);
+    }
+    if (arguments_.json && paths_.size() > 1 && index + 1 == paths_.size())
+      terminal_.progress("running", std::ssize(paths_), std::ssize(paths_));
+  }
+
+  std::vector<NamedTensor> keep(std::vector<NamedTensor> outputs) {
+    if (!arguments_.output.empty()) kept_.push_back(outputs);
+    return outputs;
+  }
+
+  void show_outputs(const std::string& input, const std::vector<NamedTensor>& outputs) {
+    Document list = Document::array();
+    std::vector<std::vector<std::string>> rows;
+    for (const auto& [name, tensor] : outputs) {
+      list.push_back(
+          {{"name", name}, {"dtype", to_string(tensor.dtype())}, {"shape", shape_json(tensor.shape())}});
+      rows.push_back({printable(name), to_string(Type::of(tensor))});
+      if (tensor.size() == 0) continue;
+      const std::vector<float> values = tensor.to_vector<float>();
+      const auto highest = std::ranges::max_element(values);
+      const float lowest = std::ranges::min(values);
+      list.back().update({{"min", json_number(lowest)},
+                          {"max", json_number(*highest)},
+                          {"argmax", highest - values.begin()}});
+      rows.back().push_back(values.size() <= 8 ? join(values, " ")
+                                               : cat("from ", lowest, " to ", *highest, ", which is at ",
+                                                     highest - values.begin()));
+    }
+    if (!arguments_.json) return print(printable(input) + "\n" + table_text(rows));
+    results_.push_back({{"input", input}, {"outputs", list}});
+  }
+
+  void show_detections(const std::string& input, const std::vector<Detection>& detections) {
+    Document list = Document::array();
+    std::vector<std::vector<std::string>> rows = {{"label", "score", "left", "top", "right", "bottom"}};
+    for (const Detection& detection : detections) {
+      const std::string label = label_of(how_, detection.class_index);
+      list.push_back({{"class", detection.class_index},
+                      {"label", label},
+                      {"score", json_number(detection.score)},
+                      {"box", Document::array()}});
+      rows.push_back({printable(label), fmt::format("{:.2f}", detection.score)});
+      for (const float edge : {detection.box.x0, detection.box.y0, detection.box.x1, detection.box.y1}) {
+        list.back()["box"].push_back(json_number(edge));
+        rows.back().push_back(fmt::format("{:.0f}", edge));
+      }
+    }
+    if (!arguments_.json)
+      return print(cat(printable(input), ": ", count_of(std::ssize(detections), "object"), "\n",
+                       detections.empty() ? "" : table_text(rows, "lrrrrr")));
+    results_.push_back({{"input", input}, {"detections", list}});
+  }
+
+  void draw(Image& image, const std::vector<Detection>& detections, const std::string& path) const {
+    std::vector<LabelledBox> boxes;
+    for (const Detection& found : detections) {
+      boxes.push_back({found.box.x0, found.box.y0, found.box.x1, found.box.y1,
+                       fmt::format("{} {:.2f}", label_of(how_, found.class_index), found.score),
+                       static_cast<int>(found.class_index)});
+    }
+    draw_boxes(image, boxes);
+    write_image(path, image);
+  }
+
+  const Arguments& arguments_;
+  Terminal& terminal_;
+  std::vector<std::string> paths_;
+  Model model_;
+  Postprocessing how_;
+  std::vector<std::string> pictures_;  // by path
+  std::vector<std::vector<NamedTensor>> kept_;
+  Document results_ = Document::array();
+};
+
+}  // namespace
+
+void run_command(const Arguments& arguments, Terminal& terminal) { RunCommand(arguments, terminal).run(); }
+
+}  // namespace headrace

@@ -1,0 +1,57 @@
+#include <fmt/format.h>
+
+#include "cli/commands.h"
+#include "cli/json.h"
+#include "driver/open.h"
+#include "driver/stages.h"
+#include "driver/summary.h"
+#include "program/program_file.h"
+
+namespace headrace {
+namespace {
+
+// Runs `work`, which writes the output file and returns its program, and then says what came of it.
+template <class Work>
+void run_stage(const Arguments& arguments, std::string_view done, Work work) {
+  const auto start = std::chrono::steady_clock::now();
+  check_output_path(arguments.output, arguments.model.path);
+  const Program program = work();
+  const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  if (arguments.json) {
+    Document json = program_json(program);
+    json["output"] = arguments.output;
+    json["seconds"] = seconds;
+    return print_json(json);
+  }
+  print(fmt::format("{} {} to {} in {:.1f} s\n{}{}", done, printable(program.name),
+                    printable(arguments.output), seconds, summary_text(program), noise_advice(program)));
+  if (program.mapping)
+    print("This program runs on headrace's CPU engine. It is no HEF, and a Hailo chip cannot load it.\n");
+}
+
+Program saved(const Staged& staged, const std::string& path) {
+  save_archive(staged.archive, path);
+  return staged.program;
+}
+
+}  // namespace
+
+void compile_command(const Arguments& arguments, Terminal& terminal) {
+  run_stage(arguments, "Compiled", [&] {
+    Program program = compile(arguments.model, arguments.options, terminal);
+    save_program(program, arguments.output);
+    return program;
+  });
+}
+
+void parse_command(const Arguments& arguments, Terminal& terminal) {
+  run_stage(arguments, "Parsed",
+            [&] { return saved(parse(arguments.model, arguments.options, terminal), arguments.output); });
+}
+
+void optimize_command(const Arguments& arguments, Terminal& terminal) {
+  run_stage(arguments, "Optimized",
+            [&] { return saved(optimize(arguments.model, arguments.options, terminal), arguments.output); });
+}
+
+}  // namespace headrace

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <chrono>
+
+#include "base/reporter.h"
+
+namespace headrace {
+
+enum class Verbosity { quiet, normal, verbose };
+
+// Messages and progress, on stderr: bars on a terminal, and plain lines elsewhere. Quiet keeps only warnings
+// and errors, and verbose adds each task's time.
+class Terminal final : public Reporter {
+ public:
+  Terminal();
+
+  void set_verbosity(Verbosity verbosity) { verbosity_ = verbosity; }
+  Verbosity verbosity() const { return verbosity_; }
+
+  void report(const Diagnostic& diagnostic) override;
+  void progress(std::string_view task, int64_t done, int64_t total) override;
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  void clear_bar();
+
+  bool draws_bars_;
+  bool bar_is_shown_ = false;
+  Verbosity verbosity_ = Verbosity::normal;
+  std::string task_;
+  Clock::time_point task_start_;
+  Clock::time_point last_shown_;
+};
+
+// Results, on stdout. Throws Error `file-write` if they cannot be written, unless the reader has left.
+void print(std::string_view text);
+
+// Rows as aligned columns. `right` has an 'r' for each column that is aligned to the right.
+std::string table_text(const std::vector<std::vector<std::string>>& rows, std::string_view right = {});
+
+}  // namespace headrace

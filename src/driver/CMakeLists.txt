@@ -1,0 +1,1 @@
+headrace_folder(driver USES formats quant allocate)

@@ -1,0 +1,226 @@
+#include "driver/calibration.h"
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+
+#include "base/file.h"
+#include "driver/preprocessing.h"
+#include "io/folder.h"
+#include "io/image_file.h"
+#include "io/npy.h"
+#include "runtime/preprocess.h"
+
+namespace headrace {
+namespace {
+
+bool has_extension(const std::string& path, std::initializer_list<std::string_view> extensions) {
+  std::string extension = std::filesystem::path(path).extension();
+  std::ranges::transform(extension, extension.begin(),
+                         [](unsigned char letter) { return std::tolower(letter); });
+  return std::ranges::count(extensions, extension) > 0;
+}
+
+bool is_image_path(const std::string& path) {
+  if (has_extension(path, {".jpg", ".jpeg", ".png", ".bmp", ".webp"})) return true;
+  return !has_extension(path, {".txt", ".json", ".xml", ".npy", ".npz"}) && is_image(read_file(path));
+}
+
+// A list names files from its own folder, as Ultralytics' do, or from the working one.
+std::vector<std::string> listed_files(const std::string& list, const Bytes& file) {
+  std::vector<std::string> paths = text_lines(file);
+  std::erase_if(paths, [](const std::string& line) { return line.starts_with('#'); });
+  std::error_code unknown;
+  for (std::string& path : paths) {
+    if (path.size() > 2 && path.front() == '"' && path.back() == '"') path = path.substr(1, path.size() - 2);
+    const std::filesystem::path beside = std::filesystem::path(list).parent_path() / path;
+    if (std::filesystem::exists(beside, unknown)) path = beside;
+    if (!std::filesystem::exists(path, unknown)) {
+      throw Error("calib-data",
+                  cat(ticked(list), " is no array, and as a list of files it names ",
+                      ticked(path.substr(0, 80)), ", which does not exist"),
+                  "--calib takes a folder of images, an .npy or .npz file, or a list of such files");
+    }
+  }
+  return paths;
+}
+
+Tensor normalized_pixels(const Tensor& pixels, const Preprocessing& how) {
+  std::vector<float> values = pixels.to_vector<float>();
+  const int64_t run = how.channels_last ? 1 : pixels.shape().elements(2, 4);
+  for (size_t at = 0; at < values.size(); ++at) {
+    const size_t channel = at / run % how.mean.size();
+    values[at] = (values[at] - how.mean[channel]) / how.std[channel];
+  }
+  return Tensor::of(pixels.shape(), std::move(values));
+}
+
+class CalibrationReader {
+ public:
+  CalibrationReader(const CalibrationOptions& options, const std::vector<PortType>& inputs,
+                    const std::optional<Preprocessing>& preprocessing, bool user_normalizes,
+                    Reporter& reporter)
+      : options_(options),
+        inputs_(inputs),
+        preprocessing_(preprocessing),
+        user_normalizes_(user_normalizes),
+        reporter_(reporter) {}
+
+  CalibrationData read() {
+    if (!options_.arrays.empty()) return from_arrays({options_.arrays});
+    std::error_code unknown;
+    if (std::filesystem::is_directory(options_.path, unknown)) return from_files(list_files(options_.path));
+    const Bytes file = read_file(options_.path);
+    if (is_npy(file) || is_npz(file)) return from_arrays({read_arrays(options_.path)});
+    return from_files(is_image(file) ? std::vector{options_.path} : listed_files(options_.path, file));
+  }
+
+ private:
+  std::vector<int64_t> pick(int64_t available) const {
+    if (available == 0)
+      throw Error(
+          "calib-data",
+          cat(options_.path.empty() ? "the calibration data" : ticked(options_.path), " has no samples"),
+          "--calib takes JPEG, PNG, BMP or WebP images, or .npy or .npz files");
+    if (options_.size > available)
+      reporter_.note("calib-size", cat("--calib-size is ", *options_.size, ", but there are only ",
+                                       count_of(available, "sample")));
+    return evenly_spaced(std::min(available, options_.size.value_or(CalibrationOptions::kDefaultSize)),
+                         available);
+  }
+
+  CalibrationData from_files(const std::vector<std::string>& paths) {
+    std::vector<std::string> images;
+    std::ranges::copy_if(paths, std::back_inserter(images), is_image_path);
+    if (!images.empty()) return from_images(images);
+    std::vector<std::vector<NamedTensor>> files;
+    for (const std::string& path : paths) {
+      if (has_extension(path, {".npy", ".npz"})) files.push_back(read_arrays(path));
+    }
+    return from_arrays(files);
+  }
+
+  CalibrationData from_images(const std::vector<std::string>& paths) const {
+    if (inputs_.size() != 1)
+      throw Error("calib-data",
+                  cat("the model has ", count_of(std::ssize(inputs_), "input"),
+                      ", so images alone cannot calibrate it"),
+                  "give an .npz file with an array for each input");
+    if (!preprocessing_) throw preprocessing_needed(inputs_[0].name, inputs_[0].type.shape);
+    std::vector<std::string> picked;
+    for (const int64_t index : pick(std::ssize(paths))) picked.push_back(paths[index]);
+    const auto load = [picked, how = *preprocessing_, type = inputs_[0].type](int64_t index) {
+      return std::vector{prepare_image(read_image(picked[index]), how, type).input};
+    };
+    CalibrationData data = {{std::ssize(picked), load}, picked, std::ssize(paths), true};
+    std::ranges::transform(picked, data.sample_names.begin(), ticked);
+    return data;
+  }
+
+  std::vector<SampleStack> stacks_of(std::vector<NamedTensor> arrays) const {
+    if (arrays.size() == 1 && inputs_.size() == 1 && !options_.path.empty()) arrays[0].name.clear();
+    const std::vector<Tensor> ordered = by_input(inputs_, arrays);
+    std::vector<SampleStack> stacks;
+    for (size_t index = 0; index < ordered.size(); ++index)
+      stacks.emplace_back(inputs_[index], ordered[index]);
+    const auto longest = std::ranges::max_element(stacks, {}, &SampleStack::count);
+    for (size_t index = 0; index < stacks.size(); ++index) {
+      if (stacks[index].count() == longest->count() || stacks[index].count() == 1) continue;
+      throw Error(
+          "calib-shape",
+          cat("input ", ticked(inputs_[index].name), " has ", count_of(stacks[index].count(), "sample"),
+              ", but ", ticked(inputs_[longest - stacks.begin()].name), " has ", longest->count()),
+          "give each input the same number, or one that serves for all");
+    }
+    return stacks;
+  }
+
+  CalibrationData from_arrays(const std::vector<std::vector<NamedTensor>>& files) {
+    std::vector<std::vector<SampleStack>> stacks;
+    std::vector<int64_t> starts = {0};
+    for (const std::vector<NamedTensor>& arrays : files) {
+      stacks.push_back(stacks_of(arrays));
+      starts.push_back(starts.back() + std::ranges::max(stacks.back(), {}, &SampleStack::count).count());
+    }
+    const std::vector<int64_t> picked = pick(starts.back());
+    for (size_t index = 0; index < inputs_.size(); ++index) {
+      const SampleStack& stack = stacks[0][index];
+      if (!stack.is_transposed()) continue;
+      reporter_.note("calib-layout", cat("the calibration data is ", stack.array().shape(), " and input ",
+                                         ticked(inputs_[index].name), " is ", inputs_[index].type.shape,
+                                         ", so its channels are moved"));
+    }
+    const auto stored = [stacks, starts, picked](int64_t index) {
+      const auto file = std::ranges::upper_bound(starts, picked[index]) - starts.begin() - 1;
+      std::vector<Tensor> sample;
+      for (const SampleStack& stack : stacks[file])
+        sample.push_back(stack.sample((picked[index] - starts[file]) % stack.count()));
+      return sample;
+    };
+    const std::optional<Preprocessing> how = normalization_for({std::ssize(picked), stored});
+    const auto load = [stored, how, inputs = inputs_](int64_t index) {
+      std::vector<Tensor> sample = stored(index);
+      if (how) sample[0] = normalized_pixels(sample[0], *how);
+      for (size_t at = 0; at < sample.size(); ++at) sample[at] = sample[at].cast(inputs[at].type.dtype);
+      return sample;
+    };
+    CalibrationData data = {{std::ssize(picked), load}, {}, starts.back(), how.has_value()};
+    for (const int64_t index : picked) data.sample_names.push_back(cat("sample ", index));
+    return data;
+  }
+
+  std::optional<Preprocessing> normalization_for(const Samples& stored) const {
+    if (!preprocessing_ || !is_float(inputs_[0].type.dtype)) return std::nullopt;
+    const auto all_are = [](const std::vector<float>& values, float value) {
+      return std::ranges::count(values, value) == std::ssize(values);
+    };
+    if (all_are(preprocessing_->mean, 0) && all_are(preprocessing_->std, 1)) return std::nullopt;
+    if (stored.load(0)[0].dtype() != DType::uint8) {
+      if (!user_normalizes_) return std::nullopt;
+      float lowest = INFINITY;
+      float highest = -INFINITY;
+      const Samples few = stored.spread(8);
+      for (int64_t index = 0; index < few.count; ++index) {
+        const auto [low, high] = std::ranges::minmax(few.load(index)[0].to_vector<float>());
+        lowest = std::min(lowest, low);
+        highest = std::max(highest, high);
+      }
+      // Resampling overshoots a little, but no pixels are as dark or as negative as this.
+      if (const bool shrinks = preprocessing_->std[0] > 16; lowest < -32 || (shrinks && highest < 8)) {
+        reporter_.warn("calib-normalized",
+                       cat("the calibration data spans ", lowest, "..", highest,
+                           ", so it is normalized already, and is not normalized twice"),
+                       "the mean and deviation still apply to images; if the array is meant as pixels, scale "
+                       "it to 0..255");
+        return std::nullopt;
+      }
+    }
+    reporter_.note("calib-pixels",
+                   "the calibration array is taken as pixels in the model's channel order, and is normalized "
+                   "as images are");
+    return preprocessing_;
+  }
+
+  const CalibrationOptions& options_;
+  const std::vector<PortType>& inputs_;
+  const std::optional<Preprocessing>& preprocessing_;
+  bool user_normalizes_;
+  Reporter& reporter_;
+};
+
+}  // namespace
+
+CalibrationData open_calibration(const CalibrationOptions& options, const std::vector<PortType>& inputs,
+                                 const std::optional<Preprocessing>& preprocessing, bool user_normalizes,
+                                 Reporter& reporter) {
+  if (inputs.empty()) throw Error("calib-data", "the model has no inputs to calibrate", "leave out --calib");
+  return CalibrationReader(options, inputs, preprocessing, user_normalizes, reporter).read();
+}
+
+std::vector<std::string> list_images(const std::string& folder) {
+  std::vector<std::string> paths = list_files(folder);
+  std::erase_if(paths, [](const std::string& path) { return !is_image_path(path); });
+  return paths;
+}
+
+}  // namespace headrace

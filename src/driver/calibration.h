@@ -1,0 +1,26 @@
+// Reading calibration data, in whichever form it comes.
+#pragma once
+
+#include "driver/arrays.h"
+#include "driver/options.h"
+#include "quant/samples.h"
+
+namespace headrace {
+
+struct CalibrationData {
+  Samples samples;
+  std::vector<std::string> sample_names;  // for messages
+  int64_t available = 0;
+  bool is_normalized_by_us = false;
+};
+
+// Images go through `preprocessing`. Arrays are in the model's own units, except that pixels get its mean and
+// deviation: those of a uint8 array, and those of any array if `user_normalizes`.
+CalibrationData open_calibration(const CalibrationOptions& options, const std::vector<PortType>& inputs,
+                                 const std::optional<Preprocessing>& preprocessing, bool user_normalizes,
+                                 Reporter& reporter);
+
+// The images in and below a folder, sorted. A file that is named as an image counts even if it is damaged.
+std::vector<std::string> list_images(const std::string& folder);
+
+}  // namespace headrace

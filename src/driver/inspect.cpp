@@ -1,0 +1,200 @@
+#include "driver/inspect.h"
+
+#include <algorithm>
+
+#include "driver/open.h"
+#include "driver/stages.h"
+#include "formats/onnx/layer_names.h"
+#include "io/tar.h"
+
+namespace headrace {
+namespace {
+
+bool has_name(const std::vector<std::string>& names, const std::string& name) {
+  return std::ranges::count(names, name) > 0;
+}
+
+void add_once(std::vector<std::string>& names, const std::string& name) {
+  if (!has_name(names, name)) names.push_back(name);
+}
+
+std::string precision_of(const Function& function, const Layer& layer) {
+  int bits = 0;
+  for (size_t index = 0; index < layer.inputs.size(); ++index) {
+    const Type& type = function.type(layer.inputs[index]);
+    if (type.is_quantized() && (index == 0 || !is_any<Conv, Dense>(layer.op)))
+      bits = std::max(bits, type.quantization->bits);
+  }
+  if (bits == 0 || layer.device == Device::host) return "float";
+  return is_any<Conv, Dense>(layer.op)
+             ? cat("a", bits, "_w", function.type(layer.inputs[kWeights]).quantization->bits)
+             : cat("a", bits);
+}
+
+// The source model's layers as the vendor's compiler would number them if it were given no end nodes.
+std::vector<LayerInfo> uncut_layers(const Archive& archive) {
+  const ImportedModel imported = import_onnx(archive.source, archive.parse_options);
+  const std::vector<SourceLayer> layers = name_layers(archive.source, imported, imported.is_imported);
+  const auto shapes_of = [&](const std::vector<std::string>& tensors) {
+    std::vector<Shape> shapes;
+    for (const std::string& tensor : tensors) {
+      if (const auto facts = imported.tensors.find(tensor);
+          facts != imported.tensors.end() && !facts->second.is_constant)
+        shapes.push_back(facts->second.type.shape);
+    }
+    return shapes;
+  };
+  std::vector<LayerInfo> infos;
+  for (const SourceLayer& layer : layers) {
+    const SourceNode& first = archive.source.graph.nodes[layer.nodes.front()];
+    LayerInfo& info = infos.emplace_back(LayerInfo{.name = layer.name(),
+                                                   .type = layer.kind,
+                                                   .input_shapes = shapes_of(first.inputs),
+                                                   .output_shapes = shapes_of(first.outputs),
+                                                   .numbered_in = NumberedIn::uncut});
+    for (const int node : layer.nodes) info.onnx_nodes.push_back(archive.source.graph.nodes[node].name);
+    for (const int input : layer.inputs) {
+      info.inputs.push_back(layers[input].name());
+      infos[input].users.push_back(info.name);
+    }
+  }
+  return infos;
+}
+
+class LayerSearch {
+ public:
+  LayerSearch(const Program& program, const Archive* archive)
+      : program_(program), archive_(archive), layers_(list_layers(program)) {
+    if (archive != nullptr && archive->parse_options.end_nodes.empty()) uncut_ = uncut_layers(*archive);
+  }
+
+  std::vector<LayerInfo> find(const std::string& asked) const {
+    const std::string node = node_meant(asked);
+    // Logs and scripts put the network's name in front.
+    const std::string name = is_node(node) ? "" : asked.substr(asked.rfind('/') + 1);
+    const auto is_meant = [&](const auto& layer) {
+      return layer.name == name || has_name(layer.onnx_nodes, node);
+    };
+    std::vector<LayerInfo> found;
+    std::ranges::copy_if(layers_, std::back_inserter(found), is_meant);
+    for (const LayerAlias& alias : program_.findings.aliases) {
+      if (is_meant(alias))
+        found.push_back(
+            with_workers({alias.name, alias.name.substr(0, alias.name.find_last_not_of("0123456789") + 1),
+                          alias.onnx_nodes}));
+    }
+    for (const LayerInfo& layer : uncut_) {
+      const auto is_same = [&](const LayerInfo& shown) {
+        return shown.name == layer.name && has_name(shown.onnx_nodes, layer.onnx_nodes.front());
+      };
+      if (is_meant(layer) && std::ranges::none_of(found, is_same)) found.push_back(with_workers(layer));
+    }
+    if (found.empty()) throw not_found(asked);
+    return found;
+  }
+
+ private:
+  bool is_node(const std::string& name) const {
+    return std::ranges::any_of(layers_,
+                               [&](const LayerInfo& layer) { return has_name(layer.onnx_nodes, name); }) &&
+           std::ranges::count(layers_, name, &LayerInfo::name) == 0;
+  }
+
+  std::string node_meant(const std::string& asked) const {
+    if (archive_ == nullptr || std::ranges::count(archive_->source.graph.nodes, asked, &SourceNode::name) > 0)
+      return asked;
+    const std::map<std::string, int> producers = producers_of(archive_->source.graph);
+    return producers.contains(asked) ? archive_->source.graph.nodes[producers.at(asked)].name : asked;
+  }
+
+  LayerInfo with_workers(LayerInfo layer) const {
+    for (const LayerInfo& worker : layers_) {
+      if (!has_name(worker.onnx_nodes, layer.onnx_nodes.front())) continue;
+      layer.runs_as.push_back(worker.name);
+      layer.device = worker.device;
+      layer.context = worker.context;
+    }
+    return layer;
+  }
+
+  Error not_found(const std::string& asked) const {
+    if (archive_ != nullptr &&
+        std::ranges::count(archive_->source.graph.nodes, node_meant(asked), &SourceNode::name) > 0) {
+      return {"layer-name",
+              cat("ONNX node ", ticked(asked),
+                  " is in no layer: it is a constant, changes nothing, or lies outside the cut")};
+    }
+    std::vector<std::string> names;
+    for (const auto* layers : {&layers_, &uncut_}) {
+      for (const LayerInfo& layer : *layers) {
+        names.push_back(layer.name);
+        names.insert(names.end(), layer.onnx_nodes.begin(), layer.onnx_nodes.end());
+      }
+    }
+    std::ranges::sort(names);
+    names.erase(std::unique(names.begin(), names.end()), names.end());
+    std::vector<std::string> near = near_matches(asked, names);
+    std::ranges::transform(near, near.begin(), ticked);
+    return {"layer-name", cat("the model has no layer or ONNX node ", ticked(asked)),
+            near.empty() ? "without --layer, all are listed" : cat("did you mean ", join(near, " or "), "?")};
+  }
+
+  const Program& program_;
+  const Archive* archive_;
+  std::vector<LayerInfo> layers_;
+  std::vector<LayerInfo> uncut_;
+};
+
+}  // namespace
+
+std::vector<LayerInfo> list_layers(const Program& program) {
+  const Function& main = program.main();
+  const auto contexts = layer_contexts(program.mapping.value_or(Mapping()), main.layers.size());
+  std::vector<std::optional<size_t>> producers(main.values.size());
+  std::vector<LayerInfo> infos;
+  for (const Layer& layer : main.layers) {
+    const std::vector<Operand> operands = operands_of(program, main, layer);
+    const Type& output = main.type(layer.outputs[0]);
+    LayerInfo info = {.name = layer.name,
+                      .type = layer_kind(layer.op, Operands(operands), output),
+                      .onnx_nodes = layer.onnx_nodes,
+                      .device = layer.device,
+                      .context = contexts[infos.size()],
+                      .precision = precision_of(main, layer),
+                      .attributes = attribute_text(layer.op),
+                      .macs = count_macs(layer.op, Operands(operands), output)};
+    for (const int input : layer.inputs) {
+      if (main.values[input].storage != Storage::constant)
+        info.input_shapes.push_back(main.type(input).shape);
+      if (const std::optional<size_t>& producer = producers[input]) {
+        add_once(info.inputs, infos[*producer].name);
+        add_once(infos[*producer].users, layer.name);
+      }
+    }
+    for (const int value : layer.outputs) {
+      info.output_shapes.push_back(main.type(value).shape);
+      producers[value] = infos.size();
+    }
+    infos.push_back(std::move(info));
+  }
+  return infos;
+}
+
+Inspection inspect(const ModelSource& source, const Options& options, const std::optional<std::string>& layer,
+                   Reporter& reporter) {
+  const ModelSource read = {source.path, source.bytes ? *source.bytes : read_file(source.path)};
+  Inspection inspection = {"program", load(read, options, reporter)};
+  std::optional<Archive> archive;
+  if (OpenedFile file = open_model(read); std::holds_alternative<Archive>(file)) {
+    archive = std::get<Archive>(std::move(file));
+    apply_options(*archive, options);
+    inspection.kind = !is_tar(*read.bytes) ? "ONNX model"
+                      : archive->quantized ? "optimized archive"
+                                           : "parsed archive";
+  }
+  inspection.layers = layer ? LayerSearch(inspection.program, archive ? &*archive : nullptr).find(*layer)
+                            : list_layers(inspection.program);
+  return inspection;
+}
+
+}  // namespace headrace

@@ -1,0 +1,54 @@
+#include "driver/model.h"
+
+#include "driver/preprocessing.h"
+
+namespace headrace {
+
+Model::Model(Program program, int threads)
+    : executable_(std::make_shared<const Executable>(std::move(program))),
+      threads_(threads),
+      inputs_(input_types(executable_->program())) {}
+
+std::vector<NamedTensor> Model::run(std::span<const NamedTensor> arrays) {
+  std::vector<Tensor> inputs = by_input(inputs_, arrays);
+  for (size_t index = 0; index < inputs.size(); ++index)
+    inputs[index] = fit_input(inputs_[index], inputs[index]);
+
+  std::unique_ptr<Session> session;
+  if (const std::scoped_lock lock(mutex_); !idle_sessions_.empty()) {
+    session = std::move(idle_sessions_.back());
+    idle_sessions_.pop_back();
+  }
+  if (!session) session = std::make_unique<Session>(executable_, threads_);
+  std::vector<NamedTensor> outputs;
+  for (const View& view : session->run(inputs))
+    outputs.push_back({program().main().outputs[outputs.size()].name, view.to_tensor()});
+  const std::scoped_lock lock(mutex_);
+  idle_sessions_.push_back(std::move(session));
+  return outputs;
+}
+
+ImageResult Model::run(const Image& image) {
+  if (inputs_.size() != 1)
+    throw Error(
+        "input-name",
+        cat("the model has ", count_of(std::ssize(inputs_), "input"), ", so it cannot run on an image alone"),
+        "give an .npz file with an array for each input");
+  const std::optional<Preprocessing>& preprocessing = program().preprocessing;
+  if (!preprocessing) throw preprocessing_needed(inputs_[0].name, inputs_[0].type.shape);
+  const PreparedImage prepared = prepare_image(image, *preprocessing, inputs_[0].type);
+  return {run(std::array{NamedTensor{"", prepared.input}}), prepared.framing};
+}
+
+std::vector<Detection> detections_in(const ImageResult& result, const Postprocessing& postprocessing) {
+  std::vector<View> views;
+  for (const NamedTensor& output : result.outputs) views.push_back(View::of(output.tensor));
+  return detect(postprocessing, views, result.framing);
+}
+
+std::string label_of(const Postprocessing& postprocessing, int64_t class_index) {
+  return class_index < std::ssize(postprocessing.labels) ? postprocessing.labels[class_index]
+                                                         : cat("class ", class_index);
+}
+
+}  // namespace headrace

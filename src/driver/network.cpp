@@ -1,0 +1,60 @@
+#include "driver/network.h"
+
+#include <filesystem>
+
+#include "base/file.h"
+#include "driver/naming.h"
+#include "ir/text_form.h"
+#include "passes/cut.h"
+#include "passes/pipeline.h"
+
+namespace headrace {
+namespace {
+
+std::vector<bool> source_nodes_before_cut(const SourceModel& model, const ImportedModel& imported) {
+  std::vector<bool> before(model.graph.nodes.size());
+  for (const Node* node : imported.graph.nodes()) {
+    for (const int origin : node->origins) before[origin] = before[origin] || node->device == Device::npu;
+  }
+  return with_ancestors(model, imported, before);
+}
+
+}  // namespace
+
+void GraphDumper::operator()(std::string_view step, const Graph& graph) {
+  if (folder_.empty()) return;
+  std::error_code reported_by_the_write;
+  std::filesystem::create_directories(folder_, reported_by_the_write);
+  ++steps_;
+  write_file(cat(folder_, "/", steps_ < 10 ? "0" : "", steps_, "-", step, ".txt"), to_string(graph));
+}
+
+Network build_network(const Archive& archive, GraphDumper& dump, Reporter& reporter,
+                      const std::map<std::string, Tensor>& example_inputs) {
+  const SourceModel& model = archive.source;
+  Network network = {import_onnx(model, archive.parse_options, example_inputs)};
+  for (const std::string& assumption : network.imported.assumptions)
+    reporter.note("batch-assumed", assumption);
+  Graph& graph = network.imported.graph;
+  dump("import", graph);
+
+  const auto dump_step = [&dump](std::string_view step, const Graph& changed) { dump(step, changed); };
+  recognise(graph, dump_step);
+  const bool user_has_cut = !archive.parse_options.end_nodes.empty();
+  user_has_cut ? mark_uncut(graph) : mark_cut(graph);
+  const std::vector<bool> before =
+      user_has_cut ? network.imported.is_imported : source_nodes_before_cut(model, network.imported);
+  network.source_layers = name_layers(model, network.imported, before);
+  for (const int node : end_nodes_of(model, network.imported, before))
+    network.findings.end_nodes.push_back(model.graph.nodes[node].name);
+
+  form_layers(graph, dump_step);
+  for (const SourceLayer* fused : name_nodes(graph, network.source_layers)) {
+    LayerAlias& alias = network.findings.aliases.emplace_back(LayerAlias{fused->name()});
+    for (const int node : fused->nodes) alias.onnx_nodes.push_back(model.graph.nodes[node].name);
+  }
+  dump("names", graph);
+  return network;
+}
+
+}  // namespace headrace

@@ -1,0 +1,92 @@
+#include "driver/open.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/file.h"
+#include "formats/onnx/read.h"
+#include "io/image_file.h"
+#include "io/npy.h"
+#include "io/tar.h"
+#include "program/program_file.h"
+
+namespace headrace {
+namespace {
+
+// Files that people mistake for a model that headrace reads.
+void refuse_other_kinds(const Bytes& file, const std::string& path) {
+  const std::string_view start = file.text().substr(0, 4096);
+  const auto refuse = [&](std::string_view what, std::string help) {
+    throw Error("file-kind", cat(ticked(path), " is ", what, ", not a model that headrace reads"),
+                std::move(help));
+  };
+  constexpr std::string_view kOrder = "the model comes first: an ONNX file, an archive or a program";
+  if (file.size() == 0) refuse("empty", "copy or export the model again");
+  if (is_image(file)) refuse("an image", std::string(kOrder));
+  if (is_npy(file)) refuse("a NumPy array", std::string(kOrder));
+  if (is_npz(file) && start.find("data.pkl") != std::string_view::npos)
+    refuse("a PyTorch checkpoint",
+           "export it to ONNX first, with `torch.onnx.export` or `yolo export format=onnx`");
+  if (is_npz(file)) refuse("a zip file", std::string(kOrder));
+  if (start.starts_with("\x01HEF"))
+    refuse("a HEF, compiled for a Hailo chip", "start from the ONNX file that it was made of");
+  if (start.size() > 8 && start.substr(4, 4) == "TFL3")
+    refuse("a TensorFlow Lite model", "convert it to ONNX first, with tf2onnx");
+  if (start.starts_with("version https://git-lfs"))
+    refuse("a Git LFS pointer", "run `git lfs pull` to fetch the real file");
+  if (start.starts_with("<!DOCTYPE") || start.starts_with("<!doctype") || start.starts_with("<html"))
+    refuse("a web page", "download the file itself, not the page that shows it");
+}
+
+}  // namespace
+
+OpenedFile open_model(const ModelSource& source) {
+  const Bytes file = source.bytes ? *source.bytes : read_file(source.path);
+  if (is_program_file(file)) return parse_program(file, source.path);
+  if (is_tar(file)) return parse_archive(file, source.path);
+  refuse_other_kinds(file, source.path);
+  return Archive{.name = std::filesystem::path(source.path).stem(),
+                 .target = "hailo8",
+                 .source = parse_onnx(file, source.path)};
+}
+
+void apply_options(Archive& archive, const Options& options) {
+  const auto override_with = [](auto& setting, const auto& given) {
+    if (given != std::decay_t<decltype(given)>{}) setting = given;
+  };
+  archive.name = options.name.value_or(archive.name);
+  archive.target = options.target.value_or(archive.target);
+
+  const ParseOptions before = archive.parse_options;
+  override_with(archive.parse_options.input_shapes, options.parse.input_shapes);
+  override_with(archive.parse_options.start_nodes, options.parse.start_nodes);
+  override_with(archive.parse_options.end_nodes, options.parse.end_nodes);
+  if (archive.parse_options != before) archive.quantized.reset();
+
+  ImageOptions& image = archive.image_options;
+  if (options.image.preset) image = {options.image.preset};
+  override_with(image.mean, options.image.mean);
+  override_with(image.std, options.image.std);
+  override_with(image.bgr, options.image.bgr);
+  override_with(image.resize_mode, options.image.resize_mode);
+  override_with(archive.output_options.head, options.output.head);
+  override_with(archive.output_options.labels, options.output.labels);
+}
+
+void check_output_path(const std::string& path, const std::string& model_path) {
+  std::string extension = std::filesystem::path(path).extension();
+  std::ranges::transform(extension, extension.begin(),
+                         [](unsigned char letter) { return std::tolower(letter); });
+  if (extension == ".hef") {
+    throw Error("no-hef", "headrace cannot write a HEF: the format that Hailo's chips load is closed",
+                "write an .hrp to run on the CPU; `headrace export` writes ONNX that other compilers take");
+  }
+  std::error_code unknown;
+  if (std::filesystem::equivalent(path, model_path, unknown)) {
+    throw Error("usage", cat("the output would overwrite the model, ", ticked(model_path)),
+                "give -o another name");
+  }
+  check_writable(path);
+}
+
+}  // namespace headrace

@@ -1,0 +1,22 @@
+// Opening whatever file the user names. Files are told apart by content.
+#pragma once
+
+#include "driver/options.h"
+
+namespace headrace {
+
+// An ONNX file opens as an archive that has been through no stage yet.
+using OpenedFile = std::variant<Archive, Program>;
+
+// Throws Error `file-kind` for a file that is something else, such as an image or a PyTorch checkpoint.
+OpenedFile open_model(const ModelSource& source);
+
+// Overrides the archive's settings with those that the user has given now. A quantized program does not
+// survive a change to the graph's edges.
+void apply_options(Archive& archive, const Options& options);
+
+// Throws what writing a program or an archive there would throw, so that it is found before the long work.
+// That includes Error `no-hef`, and `usage` for overwriting the model with another kind of file.
+void check_output_path(const std::string& path, const std::string& model_path = {});
+
+}  // namespace headrace

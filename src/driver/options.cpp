@@ -1,0 +1,92 @@
+#include "driver/options.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/file.h"
+
+namespace headrace {
+namespace {
+
+void expect_within(std::string_view flag, std::optional<int64_t> value, int64_t lowest, int64_t highest) {
+  if (value && (*value < lowest || *value > highest))
+    throw Error("usage", cat(flag, " is ", *value, ", but must be from ", lowest, " to ", highest));
+}
+
+void append_utf8(std::string& text, uint32_t point) {
+  const int extra = point < 0x80 ? 0 : point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
+  text += static_cast<char>(extra == 0 ? point : (0xFF80U >> extra) | (point >> (6 * extra)));
+  for (int shift = 6 * (extra - 1); shift >= 0; shift -= 6)
+    text += static_cast<char>(0x80 | ((point >> shift) & 0x3F));
+}
+
+std::string as_utf8(std::string_view bytes) {
+  if (bytes.starts_with("\xEF\xBB\xBF")) return std::string(bytes.substr(3));
+  const bool little_endian = bytes.starts_with("\xFF\xFE");
+  if (!little_endian && !bytes.starts_with("\xFE\xFF")) return std::string(bytes);
+  const auto unit = [&](size_t at) {
+    return uint32_t{static_cast<uint8_t>(bytes[at + (little_endian ? 1 : 0)])} << 8 |
+           static_cast<uint8_t>(bytes[at + (little_endian ? 0 : 1)]);
+  };
+  std::string text;
+  for (size_t at = 2; at + 1 < bytes.size(); at += 2) {
+    uint32_t point = unit(at);
+    if ((point & 0xFC00) == 0xD800 && at + 3 < bytes.size())
+      point = 0x10000 + ((point & 0x3FF) << 10) + (unit(at += 2) & 0x3FF);
+    append_utf8(text, point);
+  }
+  return text;
+}
+
+}  // namespace
+
+void check_options(const Options& options) {
+  expect_within("--opt-level", options.opt_level, 0, 4);
+  expect_within("--compression-level", options.compression_level, 0, 5);
+  expect_within("--calib-size", options.calibration.size, 1, 1 << 30);
+  expect_within("--threads", options.threads, 0, 1024);
+  if (options.min_snr && !std::isfinite(*options.min_snr))
+    throw Error("usage", "--min-snr must be a number of decibels");
+  if (!std::ranges::all_of(options.image.mean, [](float mean) { return std::isfinite(mean); }))
+    throw Error("usage", "--mean must be finite numbers");
+  if (!std::ranges::all_of(options.image.std, [](float std) { return std::isnormal(std) && std > 0; }))
+    throw Error("usage", "--std must be positive numbers");
+  for (const auto& [name, sizes] : options.parse.input_shapes) {
+    if (std::ranges::any_of(sizes, [](int64_t size) { return size < 0; }))
+      throw Error("usage", cat("--input-shape has a negative size: ", join(sizes, ",")),
+                  "headrace needs every size, even that of the batch");
+  }
+}
+
+size_t choice_index(std::string_view flag, std::string name, std::string_view choices) {
+  std::string shown(choices);
+  std::ranges::replace(shown, '_', '-');
+  const std::string given = name;
+  std::ranges::replace(name, '-', '_');
+  for (int64_t index = 0; index <= std::ranges::count(choices, ','); ++index) {
+    if (list_item(choices, index) == name) return index;
+  }
+  throw Error("usage", cat(flag, " cannot be ", ticked(given)), cat("the choices are ", shown));
+}
+
+std::vector<std::string> text_lines(const Bytes& file) {
+  const std::string text = as_utf8(file.text());
+  std::vector<std::string> lines;
+  for (size_t begin = 0; (begin = text.find_first_not_of(" \t\r\n", begin)) != std::string::npos;) {
+    const size_t end = std::min(text.find_first_of("\r\n", begin), text.size());
+    lines.push_back(text.substr(begin, text.find_last_not_of(" \t", end - 1) + 1 - begin));
+    begin = end;
+  }
+  return lines;
+}
+
+std::vector<std::string> read_labels(const std::string& path) {
+  std::vector<std::string> labels = text_lines(read_file(path));
+  for (std::string& label : labels) label.erase(0, label.rfind('\t') + 1);
+  if (labels.empty())
+    throw Error("labels", cat(ticked(path), " has no class names"),
+                "write one name a line, in the order of the classes");
+  return labels;
+}
+
+}  // namespace headrace

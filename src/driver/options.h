@@ -1,0 +1,62 @@
+// Everything that a user can say, through flags or Python's arguments. What is unset is not an empty choice:
+// it leaves an archive's own setting, or the default, in force.
+#pragma once
+
+#include "formats/archive/archive.h"
+
+namespace headrace {
+
+// A file, or the bytes of one.
+struct ModelSource {
+  std::string path;
+  std::optional<Bytes> bytes;
+};
+
+struct CalibrationOptions {
+  static constexpr int64_t kDefaultSize = 64;
+
+  std::string path;                 // a folder, an .npy or .npz file, or a list of files
+  std::vector<NamedTensor> arrays;  // instead of a path; a single one needs no name
+  std::optional<int64_t> size;
+
+  bool is_given() const { return !path.empty() || !arrays.empty(); }
+};
+
+struct Options {
+  std::optional<std::string> name;
+  std::optional<std::string> target;
+  ParseOptions parse;
+  ImageOptions image;
+  OutputOptions output;
+
+  CalibrationOptions calibration;
+  std::optional<int> opt_level;
+  std::optional<int> compression_level;
+  std::optional<float> min_snr;
+  bool analyses_noise = false;
+
+  std::string dump_dir;
+  int threads = 0;  // 0 for all that the process may use
+
+  bool tunes_quantization() const { return opt_level || compression_level || min_snr; }
+};
+
+// Throws Error `usage` for a value out of range.
+void check_options(const Options& options);
+
+// An enum by the name that users type, with dashes or underscores. Throws Error `usage`, naming `flag`.
+size_t choice_index(std::string_view flag, std::string name, std::string_view choices);
+
+template <NamedEnum E>
+E parse_choice(std::string_view flag, std::string name) {
+  return static_cast<E>(choice_index(flag, std::move(name), enum_names(E{})));
+}
+
+// Class names, one a line. Of a line with tabs, the last column is the name. Throws Error `labels`.
+std::vector<std::string> read_labels(const std::string& path);
+
+// The lines of a text file as editors save them: with or without a byte order mark, in UTF-8 or UTF-16, with
+// any line ending. They are trimmed, and blank ones are dropped.
+std::vector<std::string> text_lines(const Bytes& file);
+
+}  // namespace headrace

@@ -1,0 +1,234 @@
+#include "driver/stages.h"
+
+#include <cmath>
+
+#include "allocate/allocate.h"
+#include "driver/audit.h"
+#include "driver/heads.h"
+#include "driver/open.h"
+#include "driver/preprocessing.h"
+#include "lower/lower.h"
+#include "quant/kept_scales.h"
+#include "quant/quantize.h"
+
+namespace headrace {
+namespace {
+
+// Below this, task accuracy has usually gone.
+constexpr float kAlarmingSnr = 10;
+
+template <class Work>
+auto in_stage(std::string_view stage, Work work) {
+  try {
+    return work();
+  } catch (const std::logic_error& bug) {
+    throw InternalError(cat("in the ", stage, " stage: ", bug.what()));
+  }
+}
+
+// One model on its way through the stages.
+class Compilation {
+ public:
+  Compilation(Archive archive, const Options& options, Reporter& reporter)
+      : archive_(std::move(archive)), options_(options), reporter_(reporter), dump_(options.dump_dir) {
+    apply_options(archive_, options);
+  }
+
+  Archive& archive() { return archive_; }
+
+  Program float_program(const std::map<std::string, Tensor>& example_inputs = {}) {
+    parse_stage(example_inputs);
+    return with_processing(lower(network_.graph(), archive_.source.node_names()), network_.findings);
+  }
+
+  Program quantized_program() {
+    parse_stage();
+    if (!archive_.quantized || options_.calibration.is_given() || options_.tunes_quantization() ||
+        options_.analyses_noise) {
+      archive_.quantized = in_stage("optimize", [this] { return optimize_stage(); });
+    }
+    archive_.quantized = with_processing(*archive_.quantized, archive_.quantized->findings);
+    return *archive_.quantized;
+  }
+
+ private:
+  void parse_stage(const std::map<std::string, Tensor>& example_inputs = {}) {
+    network_ = in_stage("parse", [&] { return build_network(archive_, dump_, reporter_, example_inputs); });
+    const Graph& graph = network_.graph();
+    const Shape first_input = graph.inputs().empty() ? Shape() : graph.shape(graph.inputs()[0].value);
+    const auto stated = archive_.parse_options.start_nodes.empty() || starts_at_model_input()
+                            ? preprocessing_in_metadata(archive_.source.metadata)
+                            : std::nullopt;
+    preprocessing_ = choose_preprocessing(archive_.image_options, stated, first_input, reporter_);
+    if (preprocessing_ && archive_.image_options == ImageOptions{}) {
+      reporter_.note("preprocess-metadata",
+                     cat("preprocessing is from the exporter's metadata: ", *preprocessing_));
+    }
+    postprocessing_ = choose_postprocessing(archive_, network_);
+  }
+
+  bool starts_at_model_input() const {
+    const std::vector<GraphPort>& inputs = network_.graph().inputs();
+    return !inputs.empty() &&
+           std::ranges::count(archive_.source.graph.inputs, inputs[0].name, &SourcePort::name) > 0;
+  }
+
+  Program with_processing(Program program, Findings findings) const {
+    program.name = archive_.name;
+    program.preprocessing = preprocessing_;
+    program.postprocessing = postprocessing_;
+    program.findings = std::move(findings);
+    return program;
+  }
+
+  Samples calibration_samples(const Workshop& shop) const {
+    const Graph& graph = network_.graph();
+    if (!options_.calibration.is_given()) {
+      if (!needs_calibration(graph) && !options_.analyses_noise) return {};
+      throw Error(
+          "calib-needed", "quantizing needs samples of the model's input",
+          "pass --calib with a folder of about 64 images like those it will see, or an .npy or .npz file");
+    }
+    std::vector<PortType> inputs;
+    for (const GraphPort& port : graph.inputs()) inputs.push_back({port.name, graph.type(port.value)});
+    const ImageOptions& image = archive_.image_options;
+    const CalibrationData data =
+        open_calibration(options_.calibration, inputs, preprocessing_,
+                         image.preset || !image.mean.empty() || !image.std.empty(), reporter_);
+    if (data.samples.count < data.available)
+      reporter_.note("calib-size", cat("using ", data.samples.count, " of the ", data.available,
+                                       " samples, spread evenly; --calib-size takes more"));
+    audit_calibration(data, archive_, network_, shop);
+    return data.samples;
+  }
+
+  Program optimize_stage() {
+    ThreadPool pool(options_.threads);
+    const Workshop shop = {pool, reporter_};
+    const Samples samples = calibration_samples(shop);
+    if (!needs_calibration(network_.graph())) {
+      const std::string reason = is_already_quantized(network_.graph())
+                                     ? "the model is already quantized, and keeps its own scales"
+                                     : "the model has no layer for the NPU, and stays in float";
+      options_.tunes_quantization()
+          ? reporter_.warn("not-calibrated",
+                           cat(reason, ", so --opt-level, --compression-level and --min-snr have no effect"))
+          : reporter_.note("not-calibrated", reason);
+    }
+    const QuantizeOptions how = {options_.opt_level.value_or(1), options_.compression_level.value_or(0),
+                                 options_.min_snr, options_.analyses_noise};
+    QuantizedGraph quantized = quantize_graph(std::move(network_.imported.graph), samples, how, shop);
+    dump_("quantize", quantized.graph);
+
+    Program program = lower(quantized.graph, archive_.source.node_names());
+    program.findings = std::move(quantized.findings);
+    program.findings.end_nodes = network_.findings.end_nodes;
+    program.findings.aliases = network_.findings.aliases;
+    warn_of_noise(program);
+    return program;
+  }
+
+  void warn_of_noise(const Program& program) const {
+    const Findings& findings = program.findings;
+    if (!findings.snr) return;
+    const Layer& worst = *std::ranges::find(program.main().layers, findings.noisiest_layer, &Layer::name);
+    const std::string figure = cat(std::round(*findings.snr * 10) / 10, " dB, at ", describe(worst));
+    if (options_.min_snr > findings.snr && findings.opt_level) {
+      reporter_.warn("min-snr",
+                     cat("--min-snr is ", *options_.min_snr,
+                         " dB, but with every layer widened the model reaches only ", figure),
+                     options_.compression_level > 0
+                         ? "lower --compression-level, or ask for less"
+                         : "more calibration samples may help; otherwise ask for less");
+    } else if (*findings.snr < kAlarmingSnr) {
+      reporter_.warn("low-snr", cat("the quantized model is noisy: ", figure),
+                     "check the preprocessing; then try --opt-level 3, or --min-snr 20; --analyze-noise "
+                     "names the worst layers");
+    }
+  }
+
+  Archive archive_;
+  const Options& options_;
+  Reporter& reporter_;
+  GraphDumper dump_;
+  Network network_;
+  std::optional<Preprocessing> preprocessing_;
+  Postprocessing postprocessing_;
+};
+
+Compilation begin(const ModelSource& source, const Options& options, Reporter& reporter) {
+  check_options(options);
+  OpenedFile file = open_model(source);
+  if (std::holds_alternative<Program>(file)) {
+    throw Error("file-kind",
+                cat(ticked(source.path), " is a compiled program, which no longer has the float model"),
+                "start from the ONNX file, or from an archive");
+  }
+  return {std::get<Archive>(std::move(file)), options, reporter};
+}
+
+// A program's graph is settled, but how it takes images and names classes can still be overridden.
+Program adjusted(Program program, const Options& options, Reporter& reporter) {
+  const std::vector<PortType> inputs = input_types(program);
+  const auto matches = [&](const auto& given) {
+    return std::ranges::any_of(inputs, [&](const PortType& input) {
+      return (given.first.empty() || given.first == input.name) &&
+             input.type.shape.to_vector() == given.second;
+    });
+  };
+  if (!options.parse.start_nodes.empty() || !options.parse.end_nodes.empty() ||
+      !std::ranges::all_of(options.parse.input_shapes, matches) || !options.dump_dir.empty() ||
+      (options.output.head && options.output.head != program.postprocessing.head)) {
+    throw Error("usage", "a compiled program's graph, shapes and head cannot be changed or dumped",
+                "give those settings to `headrace compile`");
+  }
+  program.preprocessing = choose_preprocessing(options.image, program.preprocessing,
+                                               inputs.empty() ? Shape() : inputs[0].type.shape, reporter);
+  if (!options.output.labels.empty()) program.postprocessing.labels = options.output.labels;
+  return program;
+}
+
+}  // namespace
+
+Staged parse(const ModelSource& source, const Options& options, Reporter& reporter) {
+  Compilation compilation = begin(source, options, reporter);
+  load_target(compilation.archive().target);
+  compilation.archive().quantized.reset();
+  Program program = compilation.float_program();
+  return {std::move(compilation.archive()), std::move(program)};
+}
+
+Staged optimize(const ModelSource& source, const Options& options, Reporter& reporter) {
+  Compilation compilation = begin(source, options, reporter);
+  load_target(compilation.archive().target);
+  Program program = compilation.quantized_program();
+  return {std::move(compilation.archive()), std::move(program)};
+}
+
+Program compile(const ModelSource& source, const Options& options, Reporter& reporter) {
+  Compilation compilation = begin(source, options, reporter);
+  const std::optional<Target> target = load_target(compilation.archive().target);
+  Program program = compilation.quantized_program();
+  if (target) program.mapping = in_stage("allocate", [&] { return allocate(program, *target); });
+  return program;
+}
+
+Program load(const ModelSource& source, const Options& options, Reporter& reporter,
+             const std::map<std::string, Tensor>& example_inputs) {
+  check_options(options);
+  OpenedFile file = open_model(source);
+  if (auto* program = std::get_if<Program>(&file)) return adjusted(std::move(*program), options, reporter);
+  const bool was_quantized = std::get<Archive>(file).quantized.has_value();
+  Compilation compilation(std::get<Archive>(std::move(file)), options, reporter);
+  if (compilation.archive().quantized) return compilation.quantized_program();
+  if (was_quantized)
+    reporter.warn("archive-float",
+                  "the archive was quantized with other shapes or end nodes, so it runs in float");
+  return compilation.float_program(example_inputs);
+}
+
+Program load_float(const ModelSource& source, const Options& options, Reporter& reporter) {
+  return begin(source, options, reporter).float_program();
+}
+
+}  // namespace headrace

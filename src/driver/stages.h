@@ -1,0 +1,28 @@
+// The compiler's stages, as the command line and Python call them. Each runs those before it that are still
+// to do. They throw Error for bad input, and InternalError, naming the stage, for a bug of ours.
+#pragma once
+
+#include "base/reporter.h"
+#include "driver/options.h"
+
+namespace headrace {
+
+// An archive, and the program that it now stands for: in float, or quantized, with no mapping.
+struct Staged {
+  Archive archive;
+  Program program;
+};
+
+Staged parse(const ModelSource& source, const Options& options, Reporter& reporter);
+Staged optimize(const ModelSource& source, const Options& options, Reporter& reporter);
+Program compile(const ModelSource& source, const Options& options, Reporter& reporter);
+
+// What any model file runs as: a program as it is, an archive as far as it has come, and ONNX in float.
+// `example_inputs` specialises an ONNX file, as for import_onnx.
+Program load(const ModelSource& source, const Options& options, Reporter& reporter,
+             const std::map<std::string, Tensor>& example_inputs = {});
+
+// The float model of an ONNX file or an archive, however far that has come.
+Program load_float(const ModelSource& source, const Options& options, Reporter& reporter);
+
+}  // namespace headrace
