@@ -1,0 +1,23 @@
+"""headrace: an open dataflow compiler for edge NPUs.
+
+program = headrace.compile("model.onnx", calib="images/")
+program.save("model.hrp")
+outputs = headrace.load("model.hrp").run({"images": x})
+"""
+
+import importlib
+from types import ModuleType
+
+from headrace._core import version as __version__
+from headrace._error import Error
+from headrace._program import Detection, Port, Program
+from headrace._stages import compile, load
+
+__all__ = ["Detection", "Error", "Port", "Program", "__version__", "compile", "load"]
+
+
+def __getattr__(name: str) -> ModuleType:
+    # The backend needs the `onnx` package, which nothing else does.
+    if name == "backend":
+        return importlib.import_module("headrace.backend")
+    raise AttributeError(f"module 'headrace' has no attribute {name!r}")

@@ -1,0 +1,96 @@
+"""`compile` and `load`. Their arguments mirror the command line's flags."""
+
+import os
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from headrace import _core
+from headrace._convert import Arrays, Listener, ModelLike, Path, model_source, pack
+from headrace._error import error
+from headrace._program import Program
+
+Shapes = Mapping[str, Sequence[int]]
+Names = str | Sequence[str]
+ChannelValues = float | Sequence[float]
+
+
+def compile(
+    model: ModelLike,
+    calib: Path | Arrays | None = None,
+    *,
+    target: Path | None = None,
+    opt_level: int | None = None,
+    compression_level: int | None = None,
+    min_snr: float | None = None,
+    analyze_noise: bool = False,
+    calib_size: int | None = None,
+    net_name: str | None = None,
+    input_shapes: Shapes | None = None,
+    start_node_names: Names | None = None,
+    end_node_names: Names | None = None,
+    preprocess: str | None = None,
+    mean: ChannelValues | None = None,
+    std: ChannelValues | None = None,
+    bgr: bool = False,
+    resize_mode: str | None = None,
+    postprocess: str | None = None,
+    labels: Path | Sequence[str] | None = None,
+    dump_dir: Path | None = None,
+    threads: int = 0,
+    quiet: bool = False,
+) -> Program:
+    """Parses, quantizes and maps an ONNX model or an archive.
+
+    `calib` is a folder of images, a file of arrays, an array, or a dict of arrays by input name. Arrays stack
+    the model's inputs along a new axis 0, or along a batch axis of 1. The target is "hailo8" and the level 1,
+    unless they are given here or by an archive. Notes go to stderr, unless `quiet`.
+    """
+    settings = _settings(locals())
+    if isinstance(calib, str | os.PathLike):
+        settings["calib_path"] = os.fsencode(calib)
+    elif calib is not None:
+        settings["calib_arrays"] = pack(calib)
+    return Program(_core.compile(*model_source(model), settings, Listener(quiet)))
+
+
+def load(
+    model: ModelLike,
+    *,
+    threads: int = 0,
+    engine: str = "cpu",
+    input_shapes: Shapes | None = None,
+    start_node_names: Names | None = None,
+    end_node_names: Names | None = None,
+    preprocess: str | None = None,
+    mean: ChannelValues | None = None,
+    std: ChannelValues | None = None,
+    bgr: bool = False,
+    resize_mode: str | None = None,
+    postprocess: str | None = None,
+    labels: Path | Sequence[str] | None = None,
+    quiet: bool = False,
+) -> Program:
+    """Opens a program, an archive as far as it has come, or an ONNX model, which runs in float."""
+    settings = _settings(locals())
+    if engine != "cpu":
+        raise error("usage", f"there is no engine {engine!r}; the only one is 'cpu'")
+    return Program(_core.load(*model_source(model), settings, Listener(quiet), []))
+
+
+def _settings(arguments: Mapping[str, object]) -> dict[str, object]:
+    """The arguments in the one form that the compiled module takes for each."""
+    settings = dict(arguments)
+    for key, value in arguments.items():
+        if key in ("start_node_names", "end_node_names") and isinstance(value, str):
+            settings[key] = [value]
+        elif key in ("mean", "std") and value is not None:
+            settings[key] = np.asarray(value).ravel().tolist()
+        elif key == "input_shapes" and isinstance(value, Mapping):
+            settings[key] = {name: np.asarray(shape).tolist() for name, shape in value.items()}
+        elif isinstance(value, str | os.PathLike):
+            if key == "labels":
+                settings[key] = _core.read_labels(os.fsencode(value))
+            elif key in ("dump_dir", "target"):
+                settings[key] = os.fsencode(value) if key == "dump_dir" else os.fspath(value)
+    return settings

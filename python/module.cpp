@@ -1,0 +1,235 @@
+// The private module under the Python package, which gives it its names, defaults and documentation.
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include "arrays.h"
+#include "driver/model.h"
+#include "driver/open.h"
+#include "driver/stages.h"
+#include "driver/summary.h"
+#include "formats/onnx/operators.h"
+#include "io/image_file.h"
+#include "program/program_file.h"
+
+namespace headrace {
+namespace {
+
+namespace nb = nanobind;
+
+// Python checks for Ctrl-C as it runs the listener, and the exception then cancels the work.
+class Listener final : public Reporter {
+ public:
+  explicit Listener(nb::handle listener) : listener_(listener) {}
+
+  void report(const Diagnostic& diagnostic) override {
+    const nb::gil_scoped_acquire lock;
+    listener_.attr("report")(diagnostic.severity == Severity::note, to_string(diagnostic));
+  }
+  void progress(std::string_view task, int64_t done, int64_t total) override {
+    const nb::gil_scoped_acquire lock;
+    listener_.attr("progress")(task, done, total);
+  }
+
+ private:
+  nb::handle listener_;
+};
+
+// Paths and names need not be UTF-8, so they cross as bytes.
+std::string from_bytes(const nb::bytes& text) { return {text.c_str(), text.size()}; }
+nb::bytes to_bytes(const std::string& text) { return nb::bytes(text.data(), text.size()); }
+
+template <class T>
+void read_setting(const nb::dict& settings, const char* key, T& value) {
+  if (!settings.contains(key) || settings[key].is_none()) return;
+  if (!nb::try_cast(settings[key], value))
+    throw Error("usage", cat("`", key, "` cannot be ", printable(nb::repr(settings[key]).c_str())));
+}
+
+void read_path(const nb::dict& settings, const char* key, std::string& path) {
+  nb::bytes given("");
+  read_setting(settings, key, given);
+  path = from_bytes(given);
+}
+
+template <NamedEnum E>
+void read_choice(const nb::dict& settings, const char* key, std::optional<E>& value) {
+  std::optional<std::string> name;
+  read_setting(settings, key, name);
+  if (name) value = parse_choice<E>(key, *name);
+}
+
+Options options_from(const nb::dict& settings) {
+  Options options;
+  read_setting(settings, "net_name", options.name);
+  read_setting(settings, "target", options.target);
+  read_setting(settings, "input_shapes", options.parse.input_shapes);
+  read_setting(settings, "start_node_names", options.parse.start_nodes);
+  read_setting(settings, "end_node_names", options.parse.end_nodes);
+  read_choice(settings, "preprocess", options.image.preset);
+  read_setting(settings, "mean", options.image.mean);
+  read_setting(settings, "std", options.image.std);
+  read_setting(settings, "bgr", options.image.bgr);
+  read_choice(settings, "resize_mode", options.image.resize_mode);
+  read_choice(settings, "postprocess", options.output.head);
+  read_setting(settings, "labels", options.output.labels);
+  read_path(settings, "calib_path", options.calibration.path);
+  std::vector<ArrayFromPython> arrays;
+  read_setting(settings, "calib_arrays", arrays);
+  options.calibration.arrays = to_tensors(arrays);
+  read_setting(settings, "calib_size", options.calibration.size);
+  read_setting(settings, "opt_level", options.opt_level);
+  read_setting(settings, "compression_level", options.compression_level);
+  read_setting(settings, "min_snr", options.min_snr);
+  read_setting(settings, "analyze_noise", options.analyses_noise);
+  read_path(settings, "dump_dir", options.dump_dir);
+  read_setting(settings, "threads", options.threads);
+  return options;
+}
+
+ModelSource source_from(const nb::bytes& path, const std::optional<nb::bytes>& content) {
+  return {from_bytes(path), content ? std::optional(Bytes(from_bytes(*content))) : std::nullopt};
+}
+
+template <class Work>
+auto without_gil(Work work) {
+  const nb::gil_scoped_release unlocked;
+  return work();
+}
+
+// A program is specialised for the CPU only once it is run.
+class LazyModel {
+ public:
+  LazyModel(Program program, int threads) : program_(std::move(program)), threads_(threads) {}
+
+  const Program& program() const { return program_; }
+  Model& model() {
+    std::call_once(prepared_, [this] { model_ = std::make_unique<Model>(program_, threads_); });
+    return *model_;
+  }
+
+ private:
+  Program program_;
+  int threads_;
+  std::once_flag prepared_;
+  std::unique_ptr<Model> model_;
+};
+
+std::shared_ptr<LazyModel> compile_model(const nb::bytes& path, const std::optional<nb::bytes>& content,
+                                         const nb::dict& settings, nb::handle listener) {
+  const ModelSource source = source_from(path, content);
+  const Options options = options_from(settings);
+  Listener reporter(listener);
+  return without_gil(
+      [&] { return std::make_shared<LazyModel>(compile(source, options, reporter), options.threads); });
+}
+
+std::shared_ptr<LazyModel> load_model(const nb::bytes& path, const std::optional<nb::bytes>& content,
+                                      const nb::dict& settings, nb::handle listener,
+                                      const std::vector<ArrayFromPython>& example_inputs) {
+  const ModelSource source = source_from(path, content);
+  const Options options = options_from(settings);
+  std::map<std::string, Tensor> examples;
+  for (const auto& [name, tensor] : to_tensors(example_inputs)) examples[name] = tensor;
+  Listener reporter(listener);
+  return without_gil([&] {
+    return std::make_shared<LazyModel>(load(source, options, reporter, examples), options.threads);
+  });
+}
+
+auto ports_to_python(const std::vector<PortType>& ports) {
+  std::vector<std::tuple<nb::bytes, std::string, std::vector<std::optional<int64_t>>>> described;
+  for (const auto& [name, type] : ports) {
+    std::vector<std::optional<int64_t>> sizes(type.shape.rank());
+    for (int axis = 0; axis < type.shape.rank(); ++axis) {
+      if (type.shape.dim(axis).fixed) sizes[axis] = type.shape[axis];
+    }
+    described.emplace_back(to_bytes(name), to_string(type.dtype), sizes);
+  }
+  return described;
+}
+
+using Pixels = nb::ndarray<const uint8_t, nb::shape<-1, -1, 3>, nb::c_contig, nb::device::cpu>;
+
+ImageResult run_image(LazyModel& self, const nb::object& image) {
+  if (nb::isinstance<nb::bytes>(image)) {
+    return without_gil(
+        [&, path = from_bytes(nb::borrow<nb::bytes>(image))] { return self.model().run(read_image(path)); });
+  }
+  const auto pixels = nb::cast<Pixels>(image);
+  return without_gil([&] {
+    return self.model().run(Image{static_cast<int>(pixels.shape(1)),
+                                  static_cast<int>(pixels.shape(0)),
+                                  {pixels.data(), pixels.data() + pixels.size()}});
+  });
+}
+
+auto detect_objects(LazyModel& self, const nb::object& image, std::optional<float> score_threshold,
+                    std::optional<float> iou_threshold) {
+  Postprocessing how = self.program().postprocessing;
+  how.score_threshold = score_threshold.value_or(how.score_threshold);
+  how.iou_threshold = iou_threshold.value_or(how.iou_threshold);
+  const ImageResult result = run_image(self, image);
+  std::vector<std::tuple<int64_t, nb::bytes, float, std::tuple<float, float, float, float>>> found;
+  for (const Detection& detection : without_gil([&] { return detections_in(result, how); })) {
+    const Box& box = detection.box;
+    found.emplace_back(detection.class_index, to_bytes(label_of(how, detection.class_index)), detection.score,
+                       std::tuple(box.x0, box.y0, box.x1, box.y1));
+  }
+  return found;
+}
+
+void raise_in_python(const std::exception_ptr& thrown, void* /*payload*/) {
+  const auto raise = [](const std::string& code, const std::string& text) {
+    const nb::object type = nb::module_::import_("headrace._error").attr("Error");
+    PyErr_SetObject(type.ptr(), type(code, text).ptr());
+  };
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    raise(error.code(), error.what());
+  } catch (const InternalError& bug) {
+    raise("internal", cat("error[internal]: a bug in headrace, ", printable(bug.what())));
+  }
+}
+
+void define_module(nb::module_& module) {
+  using nb::arg;
+  nb::register_exception_translator(raise_in_python);
+  module.attr("version") = HEADRACE_VERSION;
+  module.def("compile", compile_model, arg("path"), arg("content").none(), arg("settings"), arg("listener"));
+  module.def("load", load_model, arg("path"), arg("content").none(), arg("settings"), arg("listener"),
+             arg("example_inputs"));
+  module.def("read_labels", [](const nb::bytes& path) { return read_labels(from_bytes(path)); });
+  module.def("operators_page", operators_page);
+  nb::class_<LazyModel>(module, "Model")
+      .def("inputs", [](const LazyModel& self) { return ports_to_python(input_types(self.program())); })
+      .def("outputs", [](const LazyModel& self) { return ports_to_python(output_types(self.program())); })
+      .def("snr", [](const LazyModel& self) { return self.program().findings.snr; })
+      .def("summary",
+           [](const LazyModel& self) { return summary_text(self.program()) + noise_advice(self.program()); })
+      .def("save",
+           [](const LazyModel& self, const nb::bytes& path) {
+             check_output_path(from_bytes(path));
+             save_program(self.program(), from_bytes(path));
+           })
+      .def("run",
+           [](LazyModel& self, const std::vector<ArrayFromPython>& arrays) {
+             const std::vector<NamedTensor> inputs = to_tensors(arrays);
+             return to_arrays(without_gil([&] { return self.model().run(inputs); }));
+           })
+      .def("run_image",
+           [](LazyModel& self, const nb::object& image) { return to_arrays(run_image(self, image).outputs); })
+      .def("detect", detect_objects, arg("image"), arg("score_threshold").none(),
+           arg("iou_threshold").none());
+}
+
+}  // namespace
+}  // namespace headrace
+
+NB_MODULE(_core, module) { headrace::define_module(module); }
