@@ -39,7 +39,11 @@ class BackendRep(base.BackendRep):
             except Error as refusal:
                 if refusal.code != "unsupported":
                     raise
-                model = _core.load(b"model", self._content, {}, Listener(True), packed)
+                try:
+                    model = _core.load(b"model", self._content, {}, Listener(True), packed)
+                except Error as second:
+                    # The arrays may be of the very type that was refused.
+                    raise (refusal if second.code == "input-shape" else second) from None
         outputs = unpack(model.run(packed))
         results = base.namedtupledict("Outputs", self._outputs)(*(outputs[name] for name in self._outputs))
         assert isinstance(results, tuple)

@@ -27,8 +27,9 @@ void recognise(Graph& graph, PassObserver observer) {
       graph, {drop_cast_pair, drop_expand, scalar_operand_to_unary, merge_branches, selection_to_gather});
   finish_step("formulas", graph, observer);
 
-  tidy_and_rewrite(graph, {recognise_layer_norm, recognise_folded_layer_norm, recognise_group_norm,
-                           left_constant_to_dense, scale_after_matmul, absorb_into_softmax});
+  tidy_and_rewrite(
+      graph, {recognise_layer_norm, recognise_folded_layer_norm, recognise_group_norm, recognise_softmax,
+              left_constant_to_dense, scale_after_matmul, absorb_into_softmax});
   finish_step("patterns", graph, observer);
 }
 

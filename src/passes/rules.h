@@ -35,6 +35,9 @@ std::optional<Patch> recognise_layer_norm(const Graph& graph, const Node& node);
 std::optional<Patch> recognise_folded_layer_norm(const Graph& graph, const Node& node);
 std::optional<Patch> recognise_group_norm(const Graph& graph, const Node& node);
 
+// softmax.cpp
+std::optional<Patch> recognise_softmax(const Graph& graph, const Node& node);
+
 // attention.cpp
 std::optional<Patch> absorb_into_softmax(const Graph& graph, const Node& node);
 std::optional<Patch> scale_after_matmul(const Graph& graph, const Node& node);

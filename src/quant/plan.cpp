@@ -23,7 +23,9 @@ class Assembler {
 
   void add_node(const Node& node) {
     const bool quantized = is_quantized(&node);
-    const auto rounded = quantized ? plan_.weights.find(node.id) : plan_.weights.end();
+    const auto rounded = is_npu_node(&node) ? plan_.weights.find(node.id) : plan_.weights.end();
+    // A layer with rounded weights but no grid for its result takes integers and gives floats.
+    const bool takes_integers = quantized || rounded != plan_.weights.end();
     Node copy = node;
     for (size_t index = 0; index < node.inputs.size(); ++index) {
       if (rounded != plan_.weights.end() && index == kWeights) {
@@ -33,8 +35,9 @@ class Assembler {
       } else if (rounded != plan_.weights.end() && index == kBias) {
         copy.inputs[index] = graph_.add_constant(Tensor::of(rounded->second.bias));
       } else {
-        copy.inputs[index] = quantized && reads_integers(source_, node, index) ? integers(node.input(index))
-                                                                               : real(node.input(index));
+        copy.inputs[index] = takes_integers && reads_integers(source_, node, index)
+                                 ? integers(node.input(index))
+                                 : real(node.input(index));
       }
     }
     std::vector<Type> types;

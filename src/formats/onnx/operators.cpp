@@ -8,9 +8,10 @@ const std::map<std::string_view, Operator>& all_operators() {
     std::map<std::string_view, Operator> operators;
     for (const auto family :
          {activation_operators, arithmetic_operators, attention_operators, constant_operators,
-          control_operators, convolution_operators, indexing_operators, movement_operators,
-          normalization_operators, pooling_operators, product_operators, quantization_operators,
-          recurrent_operators, reduction_operators, resize_operators, vision_operators}) {
+          control_operators, convolution_operators, indexing_operators, microsoft_operators,
+          movement_operators, normalization_operators, patch_operators, pooling_operators, product_operators,
+          quantization_operators, recurrent_operators, reduction_operators, resize_operators,
+          vision_operators}) {
       for (const Operator& entry : family()) operators.emplace(entry.name, entry);
     }
     return operators;
@@ -21,10 +22,12 @@ const std::map<std::string_view, Operator>& all_operators() {
 }  // namespace
 
 const Operator& find_operator(const SourceNode& node) {
-  if (!node.domain.empty())
-    refuse("headrace has only ONNX's standard ops, and none of the domain ", ticked(node.domain));
-  const auto found = all_operators().find(node.op);
-  if (found == all_operators().end()) refuse("headrace does not have this op");
+  const auto found = all_operators().find(node.domain.empty() ? node.op : cat(node.domain, ".", node.op));
+  if (found == all_operators().end()) {
+    refuse(node.domain.empty()
+               ? "headrace does not have this op"
+               : cat("it is not one of ONNX's standard ops, but of the domain ", ticked(node.domain)));
+  }
   // An op that has not changed since may still name an older opset. These attributes mark the ones that have.
   const bool outdated = node.opset < kOldestOpset && (node.attributes.contains("broadcast") ||
                                                       node.attributes.contains("consumed_inputs"));
@@ -47,7 +50,8 @@ std::string operators_page() {
       "This page is generated from the importer's tables, by `./dev docs`.\n\n"
       "headrace takes opsets ",
       kOldestOpset, " to ", kNewestOpset,
-      " of the standard domain, and a model's own functions.\n\n"
+      " of the standard domain, a model's own functions, and the ops that\n"
+      "ONNX Runtime's quantizer writes.\n\n"
       "Types: ",
       join(types),
       ".\n"

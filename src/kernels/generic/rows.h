@@ -61,7 +61,13 @@ void softmax(const FloatRows& job, bool logarithm) {
   if (!logarithm) change_row<S>(job.data, job.rows * count, exp);
   for (float* row = job.data; row != end; row += count) {
     if (logarithm) {
-      const F offset = Fn::log(S::splat(sum_row<S>(row, count, exp)));
+      // The maximum's own term, 1, is kept apart, so that a probability near 1 keeps its digits.
+      const float ties =
+          sum_row<S>(row, count, [](F x) { return x == 0.0F ? S::splat(1.0F) : S::splat(0.0F); });
+      const float rest =
+          sum_row<S>(row, count, [=](F x) { return x == 0.0F ? S::splat(0.0F) : exp(x); }) + (ties - 1);
+      const float total = 1 + rest;
+      const F offset = Fn::log(S::splat(total)) + (total > 0 ? (rest - (total - 1)) / total : 0.0F);
       change_row<S>(row, count, [=](F x) { return x - offset; });
     } else if (const float total = sum_row<S>(row, count, same); total != 0) {
       change_row<S>(row, count, [factor = 1.0F / total](F x) { return x * factor; });

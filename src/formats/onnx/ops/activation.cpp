@@ -154,6 +154,7 @@ std::vector<Operator> activation_operators() {
       {"Elu", import_composite<elu>, npu},
       {"Erf", import_function<Math::erf>, npu},
       {"Exp", import_function<Math::exp>, npu},
+      {"Expm1", [](OnnxNode& n) { return import_formula(n, exp_minus_one()); }, npu},
       {"Floor", import_function<Math::floor>, npu},
       {"GeGLU", import_gated_unit<gelu>, npu},
       {"Gelu", import_composite<gelu>, npu},

@@ -71,8 +71,8 @@ std::vector<ValueId> add_with_bodies(OnnxNode& n, Op op, std::vector<ValueId> in
 }
 
 std::optional<bool> known_truth(const OnnxNode& n, ValueId condition) {
-  const Tensor* known = n.constant(condition);
-  if (known == nullptr || known->size() != 1) return std::nullopt;
+  const std::optional<Tensor> known = n.importer().known(condition);
+  if (!known || known->size() != 1) return std::nullopt;
   return known->to_vector<int64_t>()[0] != 0;
 }
 

@@ -7,7 +7,13 @@ namespace headrace {
 
 inline Activation square() { return Activation::combine(Math::multiply, {}, {}); }
 
-inline Activation exp_minus_one() { return Activation::of(Math::exp).then(Math::affine, 1, -1); }
+// ELU keeps the digits of a result near zero, and for x > 0, e^x - 1 is -e^x * (e^-x - 1).
+inline Activation exp_minus_one() {
+  const Activation below = Activation::of(Math::abs).then(Math::affine, -1).then(Math::elu, -1);
+  const Activation factor =
+      Activation::combine(Math::multiply, Activation::of(Math::sign), Activation::relu().then(Math::exp));
+  return Activation::combine(Math::multiply, below, factor);
+}
 
 inline Activation softsign() {
   return Activation::combine(Math::divide, {}, Activation::of(Math::abs).then(Math::affine, 1, 1));

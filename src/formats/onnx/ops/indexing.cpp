@@ -32,13 +32,26 @@ Results import_gather_nd(OnnxNode& n) {
 }
 
 Results import_scatter(OnnxNode& n) {
-  const std::string_view reduction = n.choice("reduction", {"none", "add", "mul", "max", "min"});
-  const Scattering scattering = reduction == "mul"
-                                    ? Scattering::multiply
-                                    : parse_enum<Scattering>(reduction).value_or(Scattering::replace);
-  const std::vector<ValueId> inputs = {n.input(0), n.indices(1), n.input(2)};
-  return n.op() == "ScatterND" ? n.add(ScatterND{scattering}, inputs)
-                               : n.add(ScatterElements{n.axis(n.input(), 0), scattering}, inputs);
+  const auto scattered = [&](Scattering scattering, ValueId data, ValueId updates) {
+    const std::vector<ValueId> inputs = {data, n.indices(1), updates};
+    return n.op() == "ScatterND" ? n.add(ScatterND{scattering}, inputs)
+                                 : n.add(ScatterElements{n.axis(data, 0), scattering}, inputs);
+  };
+  const ValueId data = n.input(0);
+  const ValueId updates = n.input(2);
+  const std::string_view reduction = n.choice("reduction", {"none", "add", "mul", "max", "min", "mean"});
+  if (reduction == "mul") return scattered(Scattering::multiply, data, updates);
+  if (reduction != "mean")
+    return scattered(parse_enum<Scattering>(reduction).value_or(Scattering::replace), data, updates);
+
+  const auto ones_like = [&](ValueId x) {
+    return n.add(DynamicExpand{}, {number(n, 1, n.dtype(x)), n.add(ShapeOf{}, {x})});
+  };
+  const ValueId sums = scattered(Scattering::add, data, updates);
+  const ValueId counts = scattered(Scattering::add, ones_like(data), ones_like(updates));
+  if (is_float(n.dtype(data))) return over(n, sums, counts);
+  // A mean of integers rounds down.
+  return over(n, minus(n, sums, n.add(IntegerBinary{IntegerMath::modulo}, {sums, counts})), counts);
 }
 
 Results import_non_zero(OnnxNode& n) {

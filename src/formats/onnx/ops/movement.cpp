@@ -200,10 +200,12 @@ Results import_pad(OnnxNode& n) {
     const int64_t after = pads[i + axes.size()];
     expect(std::max(before, after) <= kMaxElements && std::min(before, after) >= -kMaxElements, "it pads by ",
            before, " and ", after);
+    // A crop of more than the whole axis goes on into the padding at the other end.
+    const int64_t length = n.shape(x).dim(axis).fixed ? n.shape(x)[axis] : kMaxElements;
+    pad.before[axis] = std::max<int64_t>(before + std::min<int64_t>(length + after, 0), 0);
+    pad.after[axis] = std::max<int64_t>(after + std::min<int64_t>(length + before, 0), 0);
     if (std::min(before, after) < 0)
       x = n.slice(x, axis, std::max<int64_t>(-before, 0), after < 0 ? after : kMaxElements);
-    pad.before[axis] = std::max<int64_t>(before, 0);
-    pad.after[axis] = std::max<int64_t>(after, 0);
   }
   if (pad.before == pad.after && pad.before == std::vector<int64_t>(rank)) return x;
   if (mode == "constant") return n.add(pad, {x});

@@ -36,7 +36,8 @@ std::vector<PoolAxis> read_pool_axes(const OnnxNode& n, const Shape& image) {
       if ((outputs - 1) * sweep.stride >= reach) --outputs;
       axis.sweep.pad_after = std::max<int64_t>(sweep.span(axis.kernel, outputs) - reach, 0);
     }
-    if (n.op() == "LpPool") {
+    // ONNX's reference counts what hangs over as padding. PyTorch does not, but it has no dilated averages.
+    if (n.op() == "LpPool" || (n.flag("count_include_pad") && sweep.dilation > 1)) {
       axis.counted_before = axis.sweep.pad_before;
       axis.counted_after = axis.sweep.pad_after;
     }

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "formats/onnx/operators.h"
+#include "formats/onnx/ops/codes.h"
 #include "ir/algebra.h"
 
 namespace headrace {
@@ -32,6 +33,7 @@ class ResizeRule {
         antialias_(n.flag("antialias")),
         excludes_outside_(n.flag("exclude_outside")) {}
 
+  bool interpolates() const { return mode_ != "nearest"; }
   bool crops() const { return coordinates_ == "tf_crop_and_resize"; }
 
   // Where an output position lies in the input.
@@ -39,12 +41,13 @@ class ResizeRule {
     const auto x = static_cast<double>(position);
     const auto last = static_cast<double>(axis.input - 1);
     const double exact_output = axis.scale * static_cast<double>(axis.input);
+    const auto steps = static_cast<double>(axis.output - 1);
     if (coordinates_ == "asymmetric") return x / axis.scale;
     if (coordinates_ == "tf_half_pixel_for_nn") return (x + 0.5) / axis.scale;
-    if (coordinates_ == "align_corners") return axis.output == 1 ? 0 : x * last / (exact_output - 1);
+    if (coordinates_ == "align_corners") return axis.output == 1 ? 0 : x * last / steps;
     if (crops())
-      return last * (axis.region_start + (axis.region_end - axis.region_start) *
-                                             (axis.output == 1 ? 0.5 : x / (exact_output - 1)));
+      return last * (axis.region_start +
+                     (axis.region_end - axis.region_start) * (axis.output == 1 ? 0.5 : x / steps));
     if (coordinates_ == "pytorch_half_pixel" && axis.output == 1) return 0;
     const double shift = coordinates_ == "half_pixel_symmetric"
                              ? (last + 1) / 2 * (1 - static_cast<double>(axis.output) / exact_output)
@@ -187,7 +190,7 @@ Results import_resize(OnnxNode& n) {
     y = where(n, mask, y, number(n, n.number("extrapolation_value", 0)));
   }
   const DType dtype = n.dtype(n.input());
-  return is_float(dtype) ? y : n.cast(n.apply(Activation::of(Math::round), y), dtype);
+  return n.cast(is_float(dtype) || !rule.interpolates() ? y : n.apply(rounding_to(dtype), y), dtype);
 }
 
 }  // namespace

@@ -1,0 +1,28 @@
+"""Properties that hold of any graph. A failure's seed rebuilds its graph."""
+
+import numpy as np
+import pytest
+
+import headrace
+from random_graphs import RandomGraph
+from support import reference, snr
+
+SEEDS = [*range(80), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(80, 1000))]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_random_graph_runs_in_float_and_in_integers(tmp_path, seed):
+    graph = RandomGraph(seed)
+    wanted = reference(graph.model, {"x": graph.sample})
+    exact = headrace.load(graph.model, threads=1).run(graph.sample)
+    assert list(exact) == graph.outputs
+    assert min(snr(wanted[name], exact[name]) for name in wanted) > 90
+
+    samples = np.stack([graph.sample, *graph.net.random(15, *graph.shape)])
+    program = headrace.compile(graph.model, samples, opt_level=seed % 4, threads=1, quiet=True)
+    rounded = program.run(graph.sample)
+    assert min(snr(wanted[name], rounded[name]) for name in wanted) > 18
+
+    program.save(tmp_path / "model.hrp")
+    loaded = headrace.load(tmp_path / "model.hrp", threads=2).run(graph.sample)
+    assert all(np.array_equal(loaded[name], rounded[name]) for name in wanted)
