@@ -168,12 +168,14 @@ def test_dynamic_quantization_runs_in_float(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("form", "codes", "per_channel"), FORMS)
-@pytest.mark.parametrize(("name", "size"), [("mobilenet_v2_224_w8", 224), ("yolo11n_320", 320)])
-def test_corpus_models(cli, corpus, name, size, form, codes, per_channel):
+@pytest.mark.parametrize(("name", "size", "divisor"), [("squeezenet_v11_227", 227, 1), ("yolo11n_320", 320, 255)])
+def test_corpus_models(cli, corpus, name, size, divisor, form, codes, per_channel):
     photos = sorted((corpus / "coco/calib").iterdir())[:4]
     pixels = np.stack([Image.open(photo).convert("RGB").resize((size, size)) for photo in photos])
-    samples = np.float32(pixels.transpose(0, 3, 1, 2)[:, None] / 255)
+    samples = np.float32(pixels.transpose(0, 3, 1, 2)[:, None] / divisor)
     model = onnx.load(corpus / f"models/{name}.onnx")
+    # Scales by channel came with opset 13.
+    model = onnx.version_converter.convert_version(model, max(model.opset_import[0].version, 13))
     path = quantized(cli.folder, model, samples, form, codes, per_channel)
     program, layers = compiled(cli, path)
 
