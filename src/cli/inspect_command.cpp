@@ -18,6 +18,7 @@ Document layer_json(const LayerInfo& layer) {
                    {"type", layer.type},
                    {"onnx_nodes", layer.onnx_nodes},
                    {"inputs", layer.inputs},
+                   {"users", layer.users},
                    {"device", to_string(layer.device)},
                    {"context", json_or_null(layer.context)},
                    {"input_shapes", shapes(layer.input_shapes)},

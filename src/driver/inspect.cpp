@@ -31,10 +31,10 @@ std::string precision_of(const Function& function, const Layer& layer) {
              : cat("a", bits);
 }
 
-// The source model's layers as the vendor's compiler would number them if it were given no end nodes.
-std::vector<LayerInfo> uncut_layers(const Archive& archive) {
-  const ImportedModel imported = import_onnx(archive.source, archive.parse_options);
-  const std::vector<SourceLayer> layers = name_layers(archive.source, imported, imported.is_imported);
+// The layers that the vendor's compiler would make of these source nodes.
+std::vector<LayerInfo> source_layers(const Archive& archive, const ImportedModel& imported,
+                                     const std::vector<bool>& included, NumberedIn numbered_in) {
+  const std::vector<SourceLayer> layers = name_layers(archive.source, imported, included);
   const auto shapes_of = [&](const std::vector<std::string>& tensors) {
     std::vector<Shape> shapes;
     for (const std::string& tensor : tensors) {
@@ -51,7 +51,7 @@ std::vector<LayerInfo> uncut_layers(const Archive& archive) {
                                                    .type = layer.kind,
                                                    .input_shapes = shapes_of(first.inputs),
                                                    .output_shapes = shapes_of(first.outputs),
-                                                   .numbered_in = NumberedIn::uncut});
+                                                   .numbered_in = numbered_in});
     for (const int node : layer.nodes) info.onnx_nodes.push_back(archive.source.graph.nodes[node].name);
     for (const int input : layer.inputs) {
       info.inputs.push_back(layers[input].name());
@@ -61,27 +61,63 @@ std::vector<LayerInfo> uncut_layers(const Archive& archive) {
   return infos;
 }
 
+bool only_converts(const LayerInfo& layer) {
+  return has_name({"transpose", "reshape", "cast", "quantize", "dequantize", "precision_change"}, layer.type);
+}
+
+// The vendor's later rewrites wrap a name in words of their own: conv_feature_splitter4_1, conv41_d0,
+// reduce_max_softmax1, auto_spatial_reshape_from_conv1_to_concat1.
+bool is_derived(const std::string& name, const std::string& original) {
+  return cat("_", name, "_").find(cat("_", original, "_")) != std::string::npos;
+}
+
 class LayerSearch {
  public:
-  LayerSearch(const Program& program, const Archive* archive)
-      : program_(program), archive_(archive), layers_(list_layers(program)) {
-    if (archive != nullptr && archive->parse_options.end_nodes.empty()) uncut_ = uncut_layers(*archive);
+  LayerSearch(const Program& program, const Archive* archive, Reporter& reporter)
+      : program_(program), archive_(archive), reporter_(reporter), layers_(list_layers(program)) {
+    if (archive == nullptr) return;
+    const SourceModel& model = archive->source;
+    const ImportedModel imported = import_onnx(model, archive->parse_options);
+    std::vector<bool> ends;
+    for (const SourceNode& node : model.graph.nodes)
+      ends.push_back(has_name(program.findings.end_nodes, node.name));
+    cut_ = source_layers(*archive, imported, with_ancestors(model, imported, ends), NumberedIn::cut);
+    if (archive->parse_options.end_nodes.empty())
+      uncut_ = source_layers(*archive, imported, uncut_nodes(model, imported), NumberedIn::uncut);
   }
 
   std::vector<LayerInfo> find(const std::string& asked) const {
     const std::string node = node_meant(asked);
     // Logs and scripts put the network's name in front.
     const std::string name = is_node(node) ? "" : asked.substr(asked.rfind('/') + 1);
-    const auto is_meant = [&](const auto& layer) {
-      return layer.name == name || has_name(layer.onnx_nodes, node);
-    };
+    std::vector<LayerInfo> found = matching([&](const std::string& layer, const auto& onnx_nodes) {
+      return layer == name || has_name(onnx_nodes, node);
+    });
+    if (found.empty() && !is_source_node(node)) {
+      found = matching([&](const std::string& layer, const auto&) { return is_derived(name, layer); });
+      if (!found.empty()) {
+        reporter_.note("layer-derived",
+                       cat("no layer is called ", ticked(name), "; showing what that name is derived from"));
+      }
+    }
+    if (found.empty()) throw not_found(asked);
+    if (archive_ == nullptr && found.front().name == name && is_cut()) {
+      reporter_.note("layer-uncut", "a program knows only the numbers of the cut graph",
+                     "for a name in the log of a compiler that had no end nodes, inspect the ONNX file");
+    }
+    return found;
+  }
+
+ private:
+  template <class Test>
+  std::vector<LayerInfo> matching(Test test) const {
+    const auto is_meant = [&](const auto& layer) { return test(layer.name, layer.onnx_nodes); };
     std::vector<LayerInfo> found;
     std::ranges::copy_if(layers_, std::back_inserter(found), is_meant);
+    // A conversion of ours borrows the ONNX nodes of the layer beside it.
+    if (!std::ranges::all_of(found, only_converts)) std::erase_if(found, only_converts);
     for (const LayerAlias& alias : program_.findings.aliases) {
-      if (is_meant(alias))
-        found.push_back(
-            with_workers({alias.name, alias.name.substr(0, alias.name.find_last_not_of("0123456789") + 1),
-                          alias.onnx_nodes}));
+      if (is_meant(alias)) found.push_back(with_workers(described(alias)));
     }
     for (const LayerInfo& layer : uncut_) {
       const auto is_same = [&](const LayerInfo& shown) {
@@ -89,11 +125,28 @@ class LayerSearch {
       };
       if (is_meant(layer) && std::ranges::none_of(found, is_same)) found.push_back(with_workers(layer));
     }
-    if (found.empty()) throw not_found(asked);
     return found;
   }
 
- private:
+  // A program keeps only the name and the nodes of a layer that was fused into another.
+  LayerInfo described(const LayerAlias& alias) const {
+    const auto known = std::ranges::find(cut_, alias.name, &LayerInfo::name);
+    if (known != cut_.end()) return *known;
+    return {alias.name, alias.name.substr(0, alias.name.find_last_not_of("0123456789") + 1),
+            alias.onnx_nodes};
+  }
+
+  bool is_cut() const {
+    return std::ranges::any_of(layers_, [](const LayerInfo& layer) {
+      return layer.device == Device::host && !only_converts(layer);
+    });
+  }
+
+  bool is_source_node(const std::string& name) const {
+    return archive_ != nullptr &&
+           std::ranges::count(archive_->source.graph.nodes, name, &SourceNode::name) > 0;
+  }
+
   bool is_node(const std::string& name) const {
     return std::ranges::any_of(layers_,
                                [&](const LayerInfo& layer) { return has_name(layer.onnx_nodes, name); }) &&
@@ -101,8 +154,7 @@ class LayerSearch {
   }
 
   std::string node_meant(const std::string& asked) const {
-    if (archive_ == nullptr || std::ranges::count(archive_->source.graph.nodes, asked, &SourceNode::name) > 0)
-      return asked;
+    if (archive_ == nullptr || is_source_node(asked)) return asked;
     const std::map<std::string, int> producers = producers_of(archive_->source.graph);
     return producers.contains(asked) ? archive_->source.graph.nodes[producers.at(asked)].name : asked;
   }
@@ -118,14 +170,13 @@ class LayerSearch {
   }
 
   Error not_found(const std::string& asked) const {
-    if (archive_ != nullptr &&
-        std::ranges::count(archive_->source.graph.nodes, node_meant(asked), &SourceNode::name) > 0) {
+    if (is_source_node(node_meant(asked))) {
       return {"layer-name",
               cat("ONNX node ", ticked(asked),
                   " is in no layer: it is a constant, changes nothing, or lies outside the cut")};
     }
     std::vector<std::string> names;
-    for (const auto* layers : {&layers_, &uncut_}) {
+    for (const auto* layers : {&layers_, &cut_, &uncut_}) {
       for (const LayerInfo& layer : *layers) {
         names.push_back(layer.name);
         names.insert(names.end(), layer.onnx_nodes.begin(), layer.onnx_nodes.end());
@@ -141,7 +192,9 @@ class LayerSearch {
 
   const Program& program_;
   const Archive* archive_;
+  Reporter& reporter_;
   std::vector<LayerInfo> layers_;
+  std::vector<LayerInfo> cut_;  // these two are of the source model
   std::vector<LayerInfo> uncut_;
 };
 
@@ -192,8 +245,9 @@ Inspection inspect(const ModelSource& source, const Options& options, const std:
                       : archive->quantized ? "optimized archive"
                                            : "parsed archive";
   }
-  inspection.layers = layer ? LayerSearch(inspection.program, archive ? &*archive : nullptr).find(*layer)
-                            : list_layers(inspection.program);
+  inspection.layers =
+      layer ? LayerSearch(inspection.program, archive ? &*archive : nullptr, reporter).find(*layer)
+            : list_layers(inspection.program);
   return inspection;
 }
 

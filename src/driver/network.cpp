@@ -14,7 +14,12 @@ namespace {
 std::vector<bool> source_nodes_before_cut(const SourceModel& model, const ImportedModel& imported) {
   std::vector<bool> before(model.graph.nodes.size());
   for (const Node* node : imported.graph.nodes()) {
-    for (const int origin : node->origins) before[origin] = before[origin] || node->device == Device::npu;
+    if (node->device != Device::npu) continue;
+    for (const int origin : node->origins) {
+      // A layer inherits a Transpose that cancels one of ours, but the cut is still at the layer.
+      if (node->is<Reshape, Transpose>() || !only_changes_layout(model.graph.nodes[origin]))
+        before[origin] = true;
+    }
   }
   return with_ancestors(model, imported, before);
 }
@@ -43,7 +48,7 @@ Network build_network(const Archive& archive, GraphDumper& dump, Reporter& repor
   const bool user_has_cut = !archive.parse_options.end_nodes.empty();
   user_has_cut ? mark_uncut(graph) : mark_cut(graph);
   const std::vector<bool> before =
-      user_has_cut ? network.imported.is_imported : source_nodes_before_cut(model, network.imported);
+      user_has_cut ? uncut_nodes(model, network.imported) : source_nodes_before_cut(model, network.imported);
   network.source_layers = name_layers(model, network.imported, before);
   for (const int node : end_nodes_of(model, network.imported, before))
     network.findings.end_nodes.push_back(model.graph.nodes[node].name);

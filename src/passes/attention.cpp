@@ -2,6 +2,7 @@
 // A mask of -10⁹ then never shares a tensor, and its 8 bits, with the scores.
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "passes/rules.h"
 
@@ -15,8 +16,14 @@ constexpr float kSwallowingScore = -1e30F;
 bool is_scores(const Graph& graph, ValueId value, int reach = 8) {
   const Node* node = graph.producer(value);
   if (node == nullptr || node->is<MatMul>() || reach == 0) return node != nullptr && node->is<MatMul>();
-  if (!node->is<Unary, Reshape, Where>() && !is_binary(node, Math::add)) return false;
+  if (!node->is<Unary, Binary, Reshape, Where>()) return false;
   return std::ranges::any_of(node->inputs, [&](ValueId input) { return is_scores(graph, input, reach - 1); });
+}
+
+bool feeds_softmax(const Graph& graph, const Node& node) {
+  const Node* user = graph.sole_user(node.output());
+  while (user != nullptr && user->is<Unary, Binary, Where, Reshape>()) user = graph.sole_user(user->output());
+  return user != nullptr && user->is<Softmax>();
 }
 
 // The Softmax `node` on `scores`, with `bias` added to them first.
@@ -47,6 +54,29 @@ std::optional<Patch> absorb_where(const Graph& graph, const Node& node, const No
   return std::nullopt;
 }
 
+// scores + mask, or scores - mask.
+struct MaskedScores {
+  ValueId scores;
+  ValueId mask;
+};
+
+std::optional<MaskedScores> masked_scores(Draft& draft, const Graph& graph, const Node* node) {
+  const bool subtracts = is_binary(node, Math::subtract);
+  for (size_t side = 0; side < (subtracts ? 1 : is_binary(node, Math::add) ? 2 : 0); ++side) {
+    const ValueId scores = node->input(side);
+    if (graph.shape(scores) == graph.shape(node->output()) && is_scores(graph, scores))
+      return MaskedScores{scores, scaled(draft, node->input(1 - side), subtracts ? -1 : 1)};
+  }
+  return std::nullopt;
+}
+
+// max(x, lowest), which keeps a sum of masks finite. No score is that low, so it acts on the mask alone.
+bool is_mask_floor(const Node& node) {
+  if (!node.is<Unary>() || !node.as<Unary>()->activation.is(Math::clip)) return false;
+  const Term& limits = node.as<Unary>()->activation.terms[0];
+  return limits.alpha <= kSwallowingScore && limits.beta >= -kSwallowingScore;
+}
+
 // The scalar factor that the value has been through, looking past changes of layout.
 const Node* scaling_behind(const Graph& graph, ValueId value) {
   const Node* node = graph.sole_user(value) == nullptr ? nullptr : graph.producer(value);
@@ -57,6 +87,21 @@ const Node* scaling_behind(const Graph& graph, ValueId value) {
 ValueId without_scaling(Draft& draft, const Graph& graph, ValueId value) {
   const Node& node = *graph.producer(value);
   return node.is<Unary>() ? node.input() : draft.add(node.op, {without_scaling(draft, graph, node.input())});
+}
+
+// The x of Where(IsNaN(x), 0, x), where IsNaN is spelled (x == x) == false.
+std::optional<ValueId> guarded_value(const Graph& graph, const Node& node) {
+  if (!node.is<Where>() || !is_all(graph.constant(node.input(1)), 0) ||
+      graph.shape(node.input(2)) != graph.shape(node.output()))
+    return std::nullopt;
+  const Op equality = Compare{Comparison::equal};
+  const Node* negated = graph.producer(node.input(0));
+  if (negated == nullptr || negated->op != equality || !is_all(graph.constant(negated->input(1)), 0))
+    return std::nullopt;
+  const Node* test = graph.producer(negated->input(0));
+  const ValueId x = node.input(2);
+  return test != nullptr && test->op == equality && test->inputs == std::vector{x, x} ? std::optional(x)
+                                                                                      : std::nullopt;
 }
 
 }  // namespace
@@ -86,26 +131,72 @@ std::optional<Patch> absorb_into_softmax(const Graph& graph, const Node& node) {
     inputs[0] = before->input();
     return draft.replacing(node, draft.reshape(draft.add(softmax, inputs), shape.to_vector()));
   }
-  for (size_t side = 0; side < 2 && is_binary(before, Math::add); ++side) {
-    const ValueId scores = before->input(side);
-    if (graph.shape(scores) == shape && is_scores(graph, scores))
-      return with_bias(draft, node, scores, before->input(1 - side));
-  }
-  return std::nullopt;
+  const bool has_floor = is_mask_floor(*before);
+  const auto sum = masked_scores(draft, graph, has_floor ? fusible_producer(graph, *before) : before);
+  if (!sum) return std::nullopt;
+  return with_bias(draft, node, sum->scores, has_floor ? draft.add(before->op, {sum->mask}) : sum->mask);
+}
+
+// Exporters write a mask even where nothing is masked.
+std::optional<Patch> drop_empty_mask(const Graph& graph, const Node& node) {
+  if (!node.is<Softmax>() || node.inputs.size() < 2 || !is_all(graph.constant(node.input(1)), 0))
+    return std::nullopt;
+  return Patch::replace(graph, node, node.op, {node.input()});
+}
+
+// PyTorch follows its softmax with Where(IsNaN(p), 0, p), for the rows that are masked with -∞ throughout.
+// The mask alone says which those are, so the probabilities need not visit the host: such rows are unmasked,
+// and cleared in the product with the values.
+std::optional<Patch> drop_nan_guard(const Graph& graph, const Node& node) {
+  const std::optional<ValueId> guarded = guarded_value(graph, node);
+  const Node* softmax = guarded ? producer_of<Softmax>(graph, *guarded) : nullptr;
+  if (softmax == nullptr || softmax->as<Softmax>()->logarithm ||
+      producer_of<MatMul>(graph, softmax->input()) == nullptr)
+    return std::nullopt;
+  if (softmax->inputs.size() < 2) return Patch::bypass(graph, node, *guarded);
+
+  Draft draft(graph);
+  const ValueId mask = with_rank(draft, softmax->input(1), graph.rank(*guarded));
+  const ValueId attends = less(draft, number(draft, -std::numeric_limits<double>::infinity()),
+                               reduced(draft, Reduction::max, mask, {draft.rank(mask) - 1}));
+  if (is_all(draft.constant(attends), 1)) return Patch::bypass(graph, node, *guarded);
+  const Node* product = graph.sole_user(node.output());
+  if (product == nullptr || !product->is<MatMul>() || product->input(1) == node.output()) return std::nullopt;
+  const ValueId weights =
+      draft.add(softmax->op, {softmax->input(), where(draft, attends, mask, number(draft, 0))});
+  return draft.replacing(*product, times(draft, draft.add(product->op, {weights, product->input(1)}),
+                                         draft.cast(attends, DType::float32)));
 }
 
 // MatMul(a * s, b)  ->  MatMul(a, b) * s, for a softmax to absorb.
 std::optional<Patch> scale_after_matmul(const Graph& graph, const Node& node) {
-  if (!node.is<MatMul>() || node.input(0) == node.input(1)) return std::nullopt;
-  const Node* user = graph.sole_user(node.output());
-  while (user != nullptr && user->is<Unary, Binary, Where, Reshape>()) user = graph.sole_user(user->output());
-  for (size_t side = 0; side < 2 && user != nullptr && user->is<Softmax>(); ++side) {
+  if (!node.is<MatMul>() || node.input(0) == node.input(1) || !feeds_softmax(graph, node))
+    return std::nullopt;
+  for (size_t side = 0; side < 2; ++side) {
     const Node* scaling = scaling_behind(graph, node.input(side));
     if (scaling == nullptr) continue;
     Draft draft(graph);
     std::vector<ValueId> inputs = node.inputs;
     inputs[side] = without_scaling(draft, graph, inputs[side]);
     return draft.replacing(node, scaled(draft, draft.add(node.op, inputs), affine_term(scaling)->alpha));
+  }
+  return std::nullopt;
+}
+
+// MatMul(a, b) * t  ->  MatMul(a * t, b), for a temperature that differs by head, which no softmax can hold.
+std::optional<Patch> temperature_before_matmul(const Graph& graph, const Node& node) {
+  for (size_t side = 0; side < 2 && is_binary(&node, Math::multiply); ++side) {
+    const Tensor* temperature = graph.constant(node.input(side));
+    const Node* product = fusible_producer(graph, node, 1 - side);
+    const Term* scaling = affine_term(product);
+    if (scaling != nullptr && scaling->beta == 0) product = fusible_producer(graph, *product);
+    if (temperature == nullptr || temperature->size() < 2 || temperature->shape().channels() != 1 ||
+        product == nullptr || !product->is<MatMul>() || !feeds_softmax(graph, node))
+      continue;
+    Draft draft(graph);
+    const ValueId factors = scaled(draft, node.input(side), scaling == nullptr ? 1 : scaling->alpha);
+    return draft.replacing(
+        node, draft.add(product->op, {times(draft, product->input(0), factors), product->input(1)}));
   }
   return std::nullopt;
 }

@@ -129,8 +129,8 @@ class CutSearch {
     return parts;
   }
 
-  // Signs of decoding: scores or sizes from logits, choices by value, or feature maps flattened and then
-  // joined.
+  // Signs of decoding: scores or sizes from logits, choices by value, feature maps flattened and then
+  // joined, or several heads' raw results packed into one output.
   bool is_decoding(const Node& node, const std::vector<const Node*>& tail) const {
     if (node.is<Cast>() && is_float(graph_.dtype(node.output()))) return false;
     if (is_squashing(node) || op_role(node.op) == Role::host) return true;
@@ -138,8 +138,13 @@ class CutSearch {
       const Node* move = graph_.producer(part);
       return move != nullptr && move->is<Reshape, Transpose>() && std::ranges::count(tail, move) > 0;
     };
-    return node.is<Concat>() && graph_.rank(node.output()) != 4 &&
-           std::ranges::any_of(node.inputs, is_flattened);
+    const auto is_raw_head = [this](ValueId part) {
+      const Node* head = behind_moves(graph_, part);
+      return head != nullptr && head->is<Conv, Dense>();
+    };
+    return node.is<Concat>() &&
+           ((graph_.rank(node.output()) != 4 && std::ranges::any_of(node.inputs, is_flattened)) ||
+            (graph_.is_output(node.output()) && std::ranges::all_of(node.inputs, is_raw_head)));
   }
 
   // What completes a layer rather than reads its result: its bias, its activation, a residual, a pool.
@@ -171,7 +176,7 @@ class CutSearch {
   void include_all_but_last_moves(const std::vector<const Node*>& tail) {
     for (const Node* node : tail) {
       const bool ends_shuffle =
-          node->is<Reshape>() && graph_.rank(node->output()) == 4 && graph_.rank(node->input()) == 6;
+          node->is<Reshape>() && graph_.rank(node->output()) == 4 && graph_.rank(node->input()) >= 6;
       before_[node->id] = !node->is<Reshape, Transpose, Cast>() || ends_shuffle;
     }
   }

@@ -38,6 +38,7 @@ std::optional<Activation> with_constant(Math function, float constant, bool cons
     case Math::prelu:
       return constant_first ? std::nullopt : std::optional(Activation::of(Math::leaky_relu, constant));
     case Math::divide:
+      if (constant_first && constant == 1) return Activation::of(Math::reciprocal);
       if (constant_first) return Activation::of(Math::reciprocal).then(Math::affine, constant);
       return std::isnormal(1 / constant) ? std::optional(Activation::of(Math::affine, 1 / constant))
                                          : std::nullopt;

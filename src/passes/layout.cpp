@@ -60,6 +60,21 @@ ValueId untransposed(Draft& draft, const Graph& graph, ValueId value, const Orde
   return draft.transpose(graph.producer(value)->input(), inverse);
 }
 
+bool is_model_input(const Graph& graph, ValueId value) {
+  const Node* cast = producer_of<Cast>(graph, value);
+  return cast != nullptr ? is_model_input(graph, cast->input())
+                         : graph.value(value).storage == Storage::input;
+}
+
+// The order of the Transpose that the value has been through. A model's input counts as having been through
+// one if the node leads to a channels-last layer, so that its layout changes at the edge and not further in.
+std::optional<Order> order_to_sink(const Graph& graph, const Node& node, ValueId value) {
+  if (const Order* order = order_behind(graph, value)) return *order;
+  if (graph.rank(value) < 3 || !is_model_input(graph, value)) return std::nullopt;
+  const Order channels_first = order_moving_axis(graph.rank(value), graph.rank(value) - 1, 1);
+  return would_cancel(graph, node.output(), channels_first) ? std::optional(channels_first) : std::nullopt;
+}
+
 std::optional<Patch> sink_through_elementwise(const Graph& graph, const Node& node) {
   const Shape& shape = graph.shape(node.output());
   const std::span<const ValueId> data =
@@ -68,13 +83,15 @@ std::optional<Patch> sink_through_elementwise(const Graph& graph, const Node& no
     return graph.shape(value).is_bounded() ? graph.shape(value).elements() : kMaxElements;
   };
   std::optional<ValueId> lead;
+  Order order;
   for (const ValueId input : data) {
-    if (order_behind(graph, input) != nullptr && graph.rank(input) == shape.rank() &&
-        (!lead || size(input) > size(*lead)))
+    if (graph.rank(input) != shape.rank() || (lead && size(input) <= size(*lead))) continue;
+    if (const std::optional<Order> own = order_to_sink(graph, node, input)) {
       lead = input;
+      order = *own;
+    }
   }
   if (!lead) return std::nullopt;
-  const Order& order = *order_behind(graph, *lead);
   const std::optional<Op> op = op_before(graph, node, order);
   const auto follows_cheaply = [&](ValueId input) {
     const Order* own = order_behind(graph, input);
@@ -127,6 +144,14 @@ std::optional<std::vector<Factor>> common_factors(const Shape& from, const Shape
   return factors;
 }
 
+// The factors' indices, in the order that they have where each axis on one side is moved to `place[axis]`.
+Order factors_by(const std::vector<Factor>& factors, int Factor::* side, const Order& place) {
+  Order indices(factors.size());
+  std::iota(indices.begin(), indices.end(), 0);
+  std::ranges::sort(indices, {}, [&](int index) { return std::pair(place[factors[index].*side], index); });
+  return indices;
+}
+
 // The result's axes in the order that their factors have in memory. One of size 1 stays beside its neighbour.
 Order axes_in_memory(const Shape& shape, const std::vector<Factor>& stored) {
   Order axes;
@@ -152,10 +177,7 @@ std::optional<Patch> sink_through_reshape(const Graph& graph, const Node& node) 
   auto factors = common_factors(graph.shape(node.input()), shape);
   if (!factors || factors->size() >= kMaxRank) return std::nullopt;
 
-  Order stored(factors->size());  // the factors, in memory's order
-  std::iota(stored.begin(), stored.end(), 0);
-  std::ranges::sort(stored, {},
-                    [&](int index) { return std::pair((*order)[(*factors)[index].from_axis], index); });
+  const Order stored = factors_by(*factors, &Factor::from_axis, *order);  // in memory's order
   std::vector<Factor> in_memory;
   std::vector<int64_t> factor_sizes;
   for (const int index : stored) factor_sizes.push_back(in_memory.emplace_back((*factors)[index]).size);
@@ -179,7 +201,50 @@ std::optional<Patch> sink_through_reshape(const Graph& graph, const Node& node) 
   return draft.replacing(node, draft.transpose(draft.reshape(source, sizes), inverse_order(axes)));
 }
 
+// The same Transpose in as few axes as it can have: those that stay neighbours are joined.
+ValueId transposed_in_runs(Builder& b, ValueId value, const std::vector<int64_t>& sizes, const Order& order) {
+  const Order place = inverse_order(order);
+  std::vector<int64_t> run_sizes;
+  Order run_starting_at(sizes.size(), -1);
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    if (axis == 0 || place[axis] != place[axis - 1] + 1) {
+      run_starting_at[axis] = static_cast<int>(run_sizes.size());
+      run_sizes.push_back(1);
+    }
+    run_sizes.back() *= sizes[axis];
+  }
+  Order runs;
+  for (const int axis : order) {
+    if (run_starting_at[axis] >= 0) runs.push_back(run_starting_at[axis]);
+  }
+  return b.transpose(b.reshape(value, run_sizes), runs);
+}
+
 }  // namespace
+
+// Transpose(Reshape(Transpose(x)))  ->  one Transpose of the pieces that the Reshape leaves whole.
+std::optional<Patch> merge_transposes_across_reshape(const Graph& graph, const Node& node) {
+  const Node* reshape = node.is<Transpose>() ? fusible_producer(graph, node) : nullptr;
+  const Node* first =
+      reshape != nullptr && reshape->is<Reshape>() ? fusible_producer(graph, *reshape) : nullptr;
+  const Shape& shape = graph.shape(node.output());
+  if (first == nullptr || !first->is<Transpose>() || !graph.shape(first->output()).is_fixed() ||
+      shape.elements() < 2)
+    return std::nullopt;
+  const auto factors = common_factors(graph.shape(first->output()), graph.shape(reshape->output()));
+  if (!factors || factors->size() >= kMaxRank) return std::nullopt;
+
+  const Order stored = factors_by(*factors, &Factor::from_axis, first->as<Transpose>()->order);
+  const Order place = inverse_order(stored);
+  std::vector<int64_t> sizes = {1};  // with a batch in front
+  Order order = {0};
+  for (const int index : stored) sizes.push_back((*factors)[index].size);
+  for (const int index : factors_by(*factors, &Factor::to_axis, inverse_order(node.as<Transpose>()->order)))
+    order.push_back(place[index] + 1);
+  Draft draft(graph);
+  return draft.replacing(
+      node, draft.reshape(transposed_in_runs(draft, first->input(), sizes, order), shape.to_vector()));
+}
 
 void sink_transposes(Graph& graph) {
   for (const Node* node : graph.nodes()) {

@@ -34,6 +34,9 @@ const Tensor* listed_positions(const Graph& graph, const Node* node) {
 std::optional<Patch> merge_reshapes(const Graph& graph, const Node& node) {
   const Node* inner = node.is<Reshape>() ? producer_of<Reshape>(graph, node.input()) : nullptr;
   if (inner == nullptr || !graph.shape(inner->input()).is_fixed()) return std::nullopt;
+  // The Reshape that ends a shuffle would take the whole shuffle across the cut with it.
+  if (inner->device != node.device && producer_of<Transpose>(graph, inner->input()) != nullptr)
+    return std::nullopt;
   Draft draft(graph);
   return draft.replacing(node, draft.reshape(inner->input(), graph.shape(node.output()).to_vector()));
 }

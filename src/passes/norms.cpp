@@ -1,5 +1,9 @@
 // Recognises normalizations that an exporter spelled out. As single layers they keep their statistics wide,
 // where a square or a variance in 8 bits would lose nearly everything. Gains and biases fold in later.
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
 #include "passes/rules.h"
 
 namespace headrace {
@@ -71,6 +75,33 @@ std::optional<Patch> recognise_layer_norm(const Graph& graph, const Node& node) 
                                                   spread->axes.last, {x.has_value(), spread->epsilon}));
   }
   return std::nullopt;
+}
+
+// x / max(sqrt(sum(x²)), floor), a vector scaled to length 1, is an RMS norm over the root of its size. The
+// floor only keeps zeros from dividing by zero, and so does an epsilon.
+std::optional<Patch> recognise_unit_length(const Graph& graph, const Node& node) {
+  constexpr float kNegligibleLength = 1e-10F;
+  const Node* root = is_binary(&node, Math::divide) ? producer_of<Unary>(graph, node.input(1)) : nullptr;
+  const Node* sum = root == nullptr ? nullptr : producer_of<Reduce>(graph, root->input());
+  const Node* square = sum == nullptr ? nullptr : graph.producer(sum->input());
+  const ValueId x = node.input();
+  if (!is_square(square) || square->input() != x || sum->as<Reduce>()->reduction != Reduction::sum ||
+      !graph.shape(x).is_fixed() || graph.shape(x).elements() == 0)
+    return std::nullopt;
+  const Activation& formula = root->as<Unary>()->activation;
+  const Activation length = Activation::of(Math::sqrt);
+  const Term last = formula.size() == 2 ? formula.terms[1] : Term{};
+  const bool is_floored = last.alpha >= 0 && last.alpha <= kNegligibleLength &&
+                          last.beta >= std::numeric_limits<float>::max() &&
+                          formula == length.then(Math::clip, last.alpha, last.beta);
+  if (formula != length && !is_floored) return std::nullopt;
+
+  const Reduce& axes = *sum->as<Reduce>();
+  const auto size = static_cast<float>(graph.shape(x).elements(axes.first, axes.last));
+  const float epsilon = std::max(last.alpha * last.alpha / size, std::numeric_limits<float>::min());
+  Draft draft(graph);
+  const ValueId normal = layer_normalized(draft, x, axes.first, axes.last, {false, epsilon});
+  return draft.replacing(node, scaled(draft, normal, 1 / std::sqrt(size)));
 }
 
 // TensorFlow's form: x * k + (bias - mean(x) * k), where k is gain / sqrt(variance + epsilon).

@@ -28,15 +28,16 @@ void recognise(Graph& graph, PassObserver observer) {
   finish_step("formulas", graph, observer);
 
   tidy_and_rewrite(
-      graph, {recognise_layer_norm, recognise_folded_layer_norm, recognise_group_norm, recognise_softmax,
-              left_constant_to_dense, scale_after_matmul, absorb_into_softmax});
+      graph, {recognise_layer_norm, recognise_unit_length, recognise_folded_layer_norm, recognise_group_norm,
+              recognise_softmax, left_constant_to_dense, scale_after_matmul, temperature_before_matmul,
+              absorb_into_softmax, drop_empty_mask, drop_nan_guard});
   finish_step("patterns", graph, observer);
 }
 
 void form_layers(Graph& graph, PassObserver observer) {
   sink_transposes(graph);
-  tidy_and_rewrite(graph, {absorb_operand_transpose, transpose_to_reshape, shuffle_to_gather, merge_slices,
-                           rejoin_slices});
+  tidy_and_rewrite(graph, {absorb_operand_transpose, transpose_to_reshape, merge_transposes_across_reshape,
+                           shuffle_to_gather, merge_slices, rejoin_slices});
   finish_step("layout", graph, observer);
 
   // Constants go into the weights before an activation or an addend closes the sum.

@@ -72,6 +72,11 @@ class HostPlacement {
            before->is<Transpose>() && graph_.rank(node.input()) > 4;
   }
 
+  bool only_tests(const Node& node) const {
+    const Node* user = node.is<Reduce>() ? graph_.sole_user(node.output()) : nullptr;
+    return user != nullptr && user->is<Compare>();
+  }
+
   // A mask holds numbers like -10³⁸, and the softmax takes it in float.
   void demote_masks() {
     IdMap<NodeId, bool> makes_mask(graph_);
@@ -80,7 +85,8 @@ class HostPlacement {
       const auto reads_as_mask = [&](NodeId id) {
         return makes_mask[id] || (graph_.node(id).is<Softmax>() && graph_.node(id).input(0) != output);
       };
-      const std::vector<NodeId>& users = graph_.value(output).users;
+      std::vector<NodeId> users = graph_.value(output).users;
+      std::erase_if(users, [this](NodeId id) { return only_tests(graph_.node(id)); });
       makes_mask[(*node)->id] =
           !(*node)->is<Conv, Dense, MatMul>() && !users.empty() && std::ranges::all_of(users, reads_as_mask);
       if (makes_mask[(*node)->id]) demote(**node);

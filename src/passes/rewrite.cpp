@@ -1,5 +1,7 @@
 #include "passes/rewrite.h"
 
+#include <algorithm>
+
 #include "lower/evaluate.h"
 
 namespace headrace {
@@ -41,6 +43,10 @@ const Node* fusible_producer(const Graph& graph, const Node& node, size_t input)
 bool is_binary(const Node* node, Math function) {
   const Binary* binary = node == nullptr ? nullptr : node->as<Binary>();
   return binary != nullptr && binary->function == function && binary->activation.empty();
+}
+
+bool is_all(const Tensor* tensor, float number) {
+  return tensor != nullptr && std::ranges::count(tensor->to_vector<float>(), number) == tensor->size();
 }
 
 const Term* affine_term(const Node* node) {

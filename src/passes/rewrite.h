@@ -44,6 +44,9 @@ const Node* fusible_producer(const Graph& graph, const Node& node, size_t input 
 // Whether the node is a Binary of this function, with no activation.
 bool is_binary(const Node* node, Math function);
 
+// Whether there is a tensor, and each of its elements is this number.
+bool is_all(const Tensor* tensor, float number);
+
 // The one term of a Unary that is x * alpha + beta, or null.
 const Term* affine_term(const Node* node);
 

@@ -22,6 +22,9 @@ std::optional<Patch> transpose_to_reshape(const Graph& graph, const Node& node);
 std::optional<Patch> shuffle_to_gather(const Graph& graph, const Node& node);
 std::optional<Patch> gather_to_slice(const Graph& graph, const Node& node);
 
+// layout.cpp
+std::optional<Patch> merge_transposes_across_reshape(const Graph& graph, const Node& node);
+
 // selection.cpp
 std::optional<Patch> selection_to_gather(const Graph& graph, const Node& node);
 
@@ -32,6 +35,7 @@ std::optional<Patch> merge_branches(const Graph& graph, const Node& node);
 
 // norms.cpp
 std::optional<Patch> recognise_layer_norm(const Graph& graph, const Node& node);
+std::optional<Patch> recognise_unit_length(const Graph& graph, const Node& node);
 std::optional<Patch> recognise_folded_layer_norm(const Graph& graph, const Node& node);
 std::optional<Patch> recognise_group_norm(const Graph& graph, const Node& node);
 
@@ -40,7 +44,10 @@ std::optional<Patch> recognise_softmax(const Graph& graph, const Node& node);
 
 // attention.cpp
 std::optional<Patch> absorb_into_softmax(const Graph& graph, const Node& node);
+std::optional<Patch> drop_empty_mask(const Graph& graph, const Node& node);
+std::optional<Patch> drop_nan_guard(const Graph& graph, const Node& node);
 std::optional<Patch> scale_after_matmul(const Graph& graph, const Node& node);
+std::optional<Patch> temperature_before_matmul(const Graph& graph, const Node& node);
 std::optional<Patch> absorb_operand_transpose(const Graph& graph, const Node& node);
 
 // linear.cpp

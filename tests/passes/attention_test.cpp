@@ -92,5 +92,48 @@ TEST_F(Attending, ATransposedLeftOperandChangesSides) {
   EXPECT_TRUE(b.declines(absorb_operand_transpose, b.add(MatMul{}, {left, keys})));
 }
 
+TEST_F(Attending, AMaskMayBeSubtractedOrHeldAboveTheLowestFloat) {
+  EXPECT_THAT(b.after(absorb_into_softmax, softmax(minus(b, scores, b.random({4, 4})))),
+              ElementsAre("matmul 0", "softmax 1 2"));
+  const ValueId sum = plus(b, scores, b.floats({4}, {0, 0, -3e38F, -__builtin_inff()}));
+  const auto above = [&](float least) {
+    return softmax(b.apply(Activation::of(Math::clip, least, __builtin_inff()), sum));
+  };
+  EXPECT_THAT(b.after(absorb_into_softmax, above(-3e38F)), ElementsAre("matmul 0", "softmax 1 2 3"));
+  EXPECT_TRUE(b.declines(absorb_into_softmax, above(-1)));
+}
+
+TEST_F(Attending, AMaskOfZerosIsDropped) {
+  b.after(drop_empty_mask, b.add(Softmax{}, {scores, filled(b, {4, 4}, 0)}));
+  EXPECT_EQ(b.result().nodes()[1]->inputs.size(), 1);
+  EXPECT_TRUE(b.declines(drop_empty_mask, b.add(Softmax{}, {scores, b.floats({4}, {0, 0, 0, -1})})));
+}
+
+TEST_F(Attending, ATemperatureForEachHeadGoesToTheQueries) {
+  const ValueId warmed = times(b, scaled(b, scores, 0.5F), b.random({2, 1, 1}));
+  b.after(temperature_before_matmul, softmax(warmed));
+  EXPECT_TRUE(b.result().producer(b.result().nodes().back()->input())->is<MatMul>());
+  EXPECT_TRUE(b.declines(temperature_before_matmul, warmed));
+  EXPECT_TRUE(b.declines(temperature_before_matmul, softmax(times(b, scores, b.random({4})))));
+}
+
+TEST_F(Attending, AGuardAgainstNaNIsLeftOnlyForRowsWithNoKeys) {
+  const auto guarded = [&](ValueId weights, double fill = 0) {
+    const ValueId is_nan = negation(b, equal(b, weights, weights));
+    return b.add(MatMul{}, {where(b, is_nan, number(b, fill), weights), queries});
+  };
+  const auto kinds = [&](const Shape& mask) {
+    b.after(drop_nan_guard,
+            guarded(b.add(Softmax{}, {scores, b.floats(mask, {0, 0, 0, -__builtin_inff()})})));
+    std::vector<std::string_view> names;
+    for (const Node* node : b.result().nodes()) names.push_back(op_name(node->op));
+    return names;
+  };
+  EXPECT_THAT(kinds({1, 4}), ElementsAre("matmul", "softmax", "matmul"));
+  EXPECT_THAT(kinds({4, 1}), ElementsAre("matmul", "softmax", "matmul", "binary"));
+  EXPECT_TRUE(b.declines(drop_nan_guard, guarded(softmax(scores), 1)));
+  EXPECT_TRUE(b.declines(drop_nan_guard, guarded(softmax(b.input({2, 4, 4})))));
+}
+
 }  // namespace
 }  // namespace headrace::testing

@@ -79,5 +79,11 @@ TEST_F(Cutting, AUsersOwnCutLeavesEverythingBeforeIt) {
   EXPECT_THAT(outline_on(Device::npu, b.result()), ElementsAre("conv 0", "unary 1"));
 }
 
+TEST_F(Cutting, RawHeadsPackedIntoOneOutputAreCutApart) {
+  const ValueId boxes = b.conv(features, 4);
+  EXPECT_THAT(after_cut({b.concat({boxes, b.conv(features, 2)}, 3)}), ElementsAre("concat 3"));
+  EXPECT_THAT(after_cut({b.concat({boxes, b.relu(features)}, 3)}), ElementsAre());
+}
+
 }  // namespace
 }  // namespace headrace::testing

@@ -68,5 +68,21 @@ TEST_F(Sinking, AnOpThatNeedsItsAxisLastStopsIt) {
               ElementsAre("transpose", "conv 0", "transpose", "softmax 1"));
 }
 
+TEST_F(Sinking, AnInputChangesItsLayoutBeforeItIsNormalized) {
+  const ValueId normal = minus(b, x, b.random({3, 1, 1}));
+  EXPECT_THAT(sunk_to_conv(normal), ElementsAre("transpose", "binary 0", "conv 1", "transpose"));
+  EXPECT_THAT(sunk(normal), ElementsAre("binary 0"));
+}
+
+TEST_F(Sinking, TransposesMergeAcrossAReshape) {
+  const auto moved = [&](std::vector<int64_t> sizes) {
+    return b.move_axis(b.reshape(swapped_last_axes(b, b.input({1, 2, 6, 4})), std::move(sizes)), 1, -1);
+  };
+  EXPECT_THAT(b.after(merge_transposes_across_reshape, moved({1, 8, 2, 3})),
+              ElementsAre("transpose 0 1 2", "reshape 0 1 2"));
+  EXPECT_EQ(b.op<Transpose>(0).order, (std::vector{0, 2, 1, 3}));
+  EXPECT_TRUE(b.declines(merge_transposes_across_reshape, moved({1, 3, 4, 4})));
+}
+
 }  // namespace
 }  // namespace headrace::testing

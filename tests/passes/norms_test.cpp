@@ -80,5 +80,18 @@ TEST_F(Norms, RecognisesPyTorchsGroupNorm) {
   EXPECT_TRUE(b.declines(recognise_group_norm, grouped_norm(b.input({1, 3, 2, 2}), 2, {1, 3, 2, 2})));
 }
 
+TEST(UnitLength, IsAnRmsNormUnlessItsFloorCouldMatter) {
+  Sketch b;
+  const ValueId x = b.input({2, 3, 8});
+  const ValueId squares = b.apply(Activation::combine(Math::multiply, {}, {}), x);
+  const ValueId sum = reduced(b, Reduction::sum, squares, {2});
+  const auto scaled_with = [&](float floor) {
+    return over(b, x, b.apply(Activation::of(Math::sqrt).then(Math::clip, floor, __builtin_inff()), sum));
+  };
+  EXPECT_THAT(b.after(recognise_unit_length, scaled_with(1e-12F)), ::testing::SizeIs(2));
+  EXPECT_FALSE(b.op<LayerNorm>(0).centre);
+  EXPECT_TRUE(b.declines(recognise_unit_length, scaled_with(1e-3F)));
+}
+
 }  // namespace
 }  // namespace headrace::testing

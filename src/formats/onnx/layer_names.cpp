@@ -51,6 +51,7 @@ std::string usual_kind(const std::string& op) {
       {"GroupNormalization", "layer_normalization"},
       {"InstanceNormalization", "layer_normalization"},
       {"RMSNormalization", "layer_normalization"},
+      {"IsNaN", "is_nan"},
       {"Gemm", "matmul"},
       {"MatMul", "matmul"},
       {"Split", "feature_splitter"},
@@ -134,8 +135,7 @@ class Numbering {
   std::string classify(const Vertex& vertex) {
     const SourceNode& node = source(vertex);
     const std::vector<std::string> data = data_inputs(vertex);
-    if (is_one_of(node.op, {"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Identity", "Dropout",
-                            "Cast", "QuantizeLinear", "DequantizeLinear"}))
+    if (only_changes_layout(node) || is_one_of(node.op, {"Cast", "QuantizeLinear", "DequantizeLinear"}))
       return {};
     if (data.empty()) return usual_kind(node.op);
     const Vertex* owner = owner_of_input(vertex);
@@ -281,6 +281,21 @@ std::vector<SourceLayer> name_layers(const SourceModel& model, const ImportedMod
   return Numbering(model, imported, included).layers();
 }
 
+bool only_changes_layout(const SourceNode& node) {
+  return is_one_of(node.op,
+                   {"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Identity", "Dropout"});
+}
+
+std::vector<bool> uncut_nodes(const SourceModel& model, const ImportedModel& imported) {
+  const std::map<std::string, int> producers = producers_of(model.graph);
+  std::vector<bool> last(model.graph.nodes.size());
+  for (const GraphPort& port : imported.graph.outputs()) {
+    if (const auto producer = producers.find(port.name); producer != producers.end())
+      last[producer->second] = imported.is_imported[producer->second];
+  }
+  return with_ancestors(model, imported, last);
+}
+
 std::vector<bool> with_ancestors(const SourceModel& model, const ImportedModel& imported,
                                  std::vector<bool> nodes) {
   const std::map<std::string, int> producers = producers_of(model.graph);
@@ -301,8 +316,9 @@ std::vector<int> end_nodes_of(const SourceModel& model, const ImportedModel& imp
   const std::vector<SourceNode>& nodes = model.graph.nodes;
   std::set<std::string> leaving;
   for (const GraphPort& port : imported.graph.outputs()) leaving.insert(port.name);
+  const std::vector<bool> needed = uncut_nodes(model, imported);
   for (size_t index = 0; index < nodes.size(); ++index) {
-    if (included[index] || !imported.is_imported[index] || !computes_data(imported, nodes[index])) continue;
+    if (included[index] || !needed[index] || !computes_data(imported, nodes[index])) continue;
     for (const std::string& tensor : nodes[index].tensors_read()) leaving.insert(tensor);
   }
   std::vector<int> ends;

@@ -19,6 +19,11 @@ struct SourceLayer {
 std::vector<SourceLayer> name_layers(const SourceModel& model, const ImportedModel& imported,
                                      const std::vector<bool>& included);
 
+bool only_changes_layout(const SourceNode& node);
+
+// The nodes whose values the outputs depend on. One that is read only for its shape is not among them.
+std::vector<bool> uncut_nodes(const SourceModel& model, const ImportedModel& imported);
+
 // These nodes, and every imported node that they depend on.
 std::vector<bool> with_ancestors(const SourceModel& model, const ImportedModel& imported,
                                  std::vector<bool> nodes);

@@ -185,15 +185,40 @@ int64_t padding_source(std::string_view mode, int64_t position, int64_t length) 
   return phase < length ? phase : period - phase;
 }
 
+// Padding by int64 [1] amounts that only the data decides, as where detections are filled up to a count.
+ValueId padded_at_run_time(Builder& b, ValueId x, int axis, ValueId before, ValueId after, double fill) {
+  const ValueId sizes = b.add(ShapeOf{}, {x});
+  const auto not_negative = [&](ValueId amount) {
+    return arithmetic(b, Math::maximum, amount, integers(b, {0}));
+  };
+  const auto margin = [&](ValueId amount) {
+    const ValueId extents = b.add(ScatterElements{}, {sizes, integers(b, {axis}), not_negative(amount)});
+    return b.add(DynamicExpand{}, {number(b, fill, b.dtype(x)), extents});
+  };
+  const ValueId first = not_negative(minus(b, integers(b, {0}), before));
+  const ValueId end = plus(b, plus(b, not_negative(before), b.slice(sizes, 0, axis, axis + 1)), after);
+  return b.add(DynamicSlice{{axis}},
+               {b.concat({margin(before), x, margin(after)}, axis), first, end, integers(b, {1})});
+}
+
 Results import_pad(OnnxNode& n) {
   ValueId x = n.input();
   const int rank = n.rank(x);
   const std::string_view mode = n.choice("mode", {"constant", "reflect", "edge", "wrap"});
-  const std::vector<int64_t> pads = n.has("pads") ? n.integers("pads") : n.known_integers(1);
   const std::vector<int64_t> axes = n.has_input(3) ? n.known_integers(3) : counting(rank);
-  expect(pads.size() == 2 * axes.size(), "it has ", pads.size(), " pads for ", axes.size(), " axes");
   Pad pad = {std::vector<int64_t>(rank), std::vector<int64_t>(rank), n.number("value", 0)};
   if (n.has_input(2) && n.known(2).size() == 1) pad.value = n.known(2).to_vector<double>()[0];
+  if (mode == "constant" && !n.has("pads") && !n.if_known(1)) {
+    const int64_t count = std::ssize(axes);
+    const ValueId amounts = n.reshape(n.indices(1), {2 * count});
+    for (int64_t i = 0; i < count; ++i) {
+      x = padded_at_run_time(n, x, axis_from_front(axes[i], rank), n.slice(amounts, 0, i, i + 1),
+                             n.slice(amounts, 0, count + i, count + i + 1), pad.value);
+    }
+    return x;
+  }
+  const std::vector<int64_t> pads = n.has("pads") ? n.integers("pads") : n.known_integers(1);
+  expect(pads.size() == 2 * axes.size(), "it has ", pads.size(), " pads for ", axes.size(), " axes");
   for (size_t i = 0; i < axes.size(); ++i) {
     const int axis = axis_from_front(axes[i], rank);
     const int64_t before = pads[i];
