@@ -15,6 +15,15 @@ bool has_reproducible_math(const Node& node) {
          (!node.is<Binary>() || is_reproducible(node.as<Binary>()->function));
 }
 
+// Models mark what is invalid with infinity or the largest float, beside which no scale keeps any other
+// value.
+bool holds_sentinel(const Tensor* constant) {
+  constexpr float kSentinel = 1e30F;
+  return constant != nullptr && std::ranges::any_of(constant->to_vector<float>(), [](float value) {
+           return !(std::fabs(value) < kSentinel);
+         });
+}
+
 bool can_run_in_integers(const Graph& graph, const Node& node) {
   const auto is_constant = [&](ValueId value) { return graph.constant(value) != nullptr; };
   const auto is_sized = [&](ValueId value) {
@@ -30,6 +39,9 @@ bool can_run_in_integers(const Graph& graph, const Node& node) {
     return is_constant(node.input(kWeights)) && is_constant(node.input(kBias)) &&
            weights.elements(1, weights.rank()) <= kMaxIntegerDepth;
   }
+  if (node.is<Binary, Concat>())
+    return std::ranges::none_of(node.inputs,
+                                [&](ValueId input) { return holds_sentinel(graph.constant(input)); });
   if (const auto* pool = node.as<Pool>())
     return pool->pooling == Pooling::max || pool->kernel[0] * pool->kernel[1] <= kMostAveragedTaps;
   if (const auto* pad = node.as<Pad>()) return std::isfinite(pad->value);
@@ -45,7 +57,7 @@ class HostPlacement {
     for (const Node* node : nodes_) {
       if (!can_run_in_integers(graph_, *node)) demote(*node);
     }
-    demote_masks();
+    demote_masks_and_coordinates();
     demote_light_islands();
     // A change of layout next to the host is done there.
     for (const Node* node : nodes_) {
@@ -77,19 +89,21 @@ class HostPlacement {
     return user != nullptr && user->is<Compare>();
   }
 
-  // A mask holds numbers like -10³⁸, and the softmax takes it in float.
-  void demote_masks() {
-    IdMap<NodeId, bool> makes_mask(graph_);
+  // A mask holds numbers like -10³⁸, and a place to sample at needs more than 256 steps. Their readers take
+  // both in float.
+  void demote_masks_and_coordinates() {
+    IdMap<NodeId, bool> is_for_float(graph_);
     for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) {
       const ValueId output = (*node)->output();
-      const auto reads_as_mask = [&](NodeId id) {
-        return makes_mask[id] || (graph_.node(id).is<Softmax>() && graph_.node(id).input(0) != output);
+      const auto wants_float = [&](NodeId id) {
+        return is_for_float[id] ||
+               (graph_.node(id).is<Softmax, GridSample, RoiAlign>() && graph_.node(id).input(0) != output);
       };
       std::vector<NodeId> users = graph_.value(output).users;
       std::erase_if(users, [this](NodeId id) { return only_tests(graph_.node(id)); });
-      makes_mask[(*node)->id] =
-          !(*node)->is<Conv, Dense, MatMul>() && !users.empty() && std::ranges::all_of(users, reads_as_mask);
-      if (makes_mask[(*node)->id]) demote(**node);
+      is_for_float[(*node)->id] =
+          !(*node)->is<Conv, Dense, MatMul>() && !users.empty() && std::ranges::all_of(users, wants_float);
+      if (is_for_float[(*node)->id]) demote(**node);
     }
   }
 

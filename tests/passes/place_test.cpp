@@ -49,6 +49,16 @@ TEST_F(Placing, WhatMakesAMaskGoes) {
   EXPECT_THAT(between_convs(b.add(Softmax{}, {features, mask})), ElementsAre("unary 1"));
 }
 
+TEST_F(Placing, WhatMakesCoordinatesGoes) {
+  const ValueId grid = plus(b, b.conv(features, 2), b.random({1, 4, 4, 2}));
+  EXPECT_THAT(between_convs(b.add(GridSample{}, {features, grid})), ElementsAre("binary 2", "grid_sample 3"));
+}
+
+TEST_F(Placing, ASumWithTheLargestFloatGoes) {
+  const ValueId anchors = plus(b, features, b.floats({4}, {0, 1, 2, 3e38F}));
+  EXPECT_THAT(between_convs(b.unary(Math::sigmoid, anchors)), ElementsAre("binary 1"));
+}
+
 TEST_F(Placing, ALightIslandGoesButANormStays) {
   EXPECT_THAT(between_convs(summed(b.relu(summed(features)))), ElementsAre("scan 1", "unary 2", "scan 3"));
   EXPECT_THAT(between_convs(summed(b.add(Softmax{}, {summed(features)}))), ElementsAre("scan 1", "scan 3"));

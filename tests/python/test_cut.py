@@ -103,6 +103,14 @@ def test_end_nodes_override_the_cut(cli):
     cli.fails("inspect", trial.path, "--end-node-names", "cls0/Cnv", code="node-name", says="cls0/Conv")
 
 
+def test_anchors_that_are_marked_invalid_spoil_no_scale(cli):
+    net = Detector()
+    anchors = net.random(1, net.anchors, 4)
+    anchors[0, ::5] = np.finfo(np.float32).max
+    proposals = net.Sigmoid(net.Add(net.rows(net.heads(net.maps(), "box", 4), 4), anchors))
+    Trial.of(cli, net, net.MatMul(proposals, net.weights(4, 4))).check(least_snr=30)
+
+
 @pytest.mark.parametrize("channels", [1, 3])
 @pytest.mark.parametrize("spelled_out", [False, True])
 def test_a_last_pixel_shuffle_is_before_the_cut(cli, channels, spelled_out):

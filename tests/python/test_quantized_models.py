@@ -168,7 +168,9 @@ def test_dynamic_quantization_runs_in_float(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("form", "codes", "per_channel"), FORMS)
-@pytest.mark.parametrize(("name", "size", "divisor"), [("squeezenet_v11_227", 227, 1), ("yolo11n_320", 320, 255)])
+@pytest.mark.parametrize(
+    ("name", "size", "divisor"), [("squeezenet_v11_227", 227, 1), ("yolo11n_320", 320, 255)]
+)
 def test_corpus_models(cli, corpus, name, size, divisor, form, codes, per_channel):
     photos = sorted((corpus / "coco/calib").iterdir())[:4]
     pixels = np.stack([Image.open(photo).convert("RGB").resize((size, size)) for photo in photos])
