@@ -184,6 +184,14 @@ auto detect_objects(LazyModel& self, const nb::object& image, std::optional<floa
   return found;
 }
 
+auto classify_image(LazyModel& self, const nb::object& image, int64_t count) {
+  const Postprocessing& how = self.program().postprocessing;
+  std::vector<std::tuple<int64_t, nb::bytes, float>> ranked;
+  for (const Guess& guess : guesses_in(run_image(self, image).outputs, how, count))
+    ranked.emplace_back(guess.class_index, to_bytes(label_of(how, guess.class_index)), guess.score);
+  return ranked;
+}
+
 void raise_in_python(const std::exception_ptr& thrown, void* /*payload*/) {
   const auto raise = [](const std::string& code, const std::string& text) {
     const nb::object type = nb::module_::import_("headrace._error").attr("Error");
@@ -225,6 +233,7 @@ void define_module(nb::module_& module) {
            })
       .def("run_image",
            [](LazyModel& self, const nb::object& image) { return to_arrays(run_image(self, image).outputs); })
+      .def("classify", classify_image)
       .def("detect", detect_objects, arg("image"), arg("score_threshold").none(),
            arg("iou_threshold").none());
 }

@@ -10,10 +10,10 @@ from types import ModuleType
 
 from headrace._core import version as __version__
 from headrace._error import Error
-from headrace._program import Detection, Port, Program
+from headrace._program import Detection, Guess, Port, Program
 from headrace._stages import compile, load
 
-__all__ = ["Detection", "Error", "Port", "Program", "__version__", "compile", "load"]
+__all__ = ["Detection", "Error", "Guess", "Port", "Program", "__version__", "compile", "load"]
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -25,6 +25,14 @@ class Detection(NamedTuple):
     box: tuple[float, float, float, float]
 
 
+class Guess(NamedTuple):
+    """A class, and the probability that a classifier gives it."""
+
+    class_index: int
+    label: str
+    score: float
+
+
 class Program:
     """A model that can run, from `compile` or `load`. Several threads may run it at once."""
 
@@ -72,6 +80,11 @@ class Program:
         """The objects in an image file or a uint8 RGB array, best first."""
         found = self._model.detect(image_source(image), score_threshold, iou_threshold)
         return [Detection(index, text(label), score, box) for index, label, score, box in found]
+
+    def classify(self, image: Path | ArrayLike, *, top_k: int = 5) -> list[Guess]:
+        """The likeliest classes of an image file or a uint8 RGB array, best first."""
+        ranked = self._model.classify(image_source(image), top_k)
+        return [Guess(index, text(label), score) for index, label, score in ranked]
 
 
 def _ports(described: list[tuple[bytes, str, list[int | None]]]) -> list[Port]:

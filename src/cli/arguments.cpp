@@ -193,6 +193,7 @@ void add_commands(CLI::App& app, Arguments& arguments) {
       .required("INPUT", arguments.inputs, "Images, folders of them, or .npy or .npz files")
       .option("-o,--output", arguments.output, "FILE", "Save the outputs (.npz); several runs are stacked")
       .option("--draw", arguments.draw, "PATH", "Save the image with its boxes; a folder for several images")
+      .option("--top-k", arguments.top_k, "N", "How many of a classifier's classes to show; 5 by default")
       .thresholds()
       .images()
       .graph()

@@ -21,6 +21,7 @@ struct Arguments {
   std::string draw;
   std::optional<float> score_threshold;
   std::optional<float> iou_threshold;
+  std::optional<int64_t> top_k;
 
   std::optional<std::string> layer;
   std::optional<int64_t> runs;

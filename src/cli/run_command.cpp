@@ -7,6 +7,7 @@
 #include "cli/commands.h"
 #include "cli/json.h"
 #include "driver/calibration.h"
+#include "driver/heads.h"
 #include "driver/model.h"
 #include "driver/stages.h"
 #include "io/draw.h"
@@ -59,13 +60,21 @@ class RunCommand {
         paths_(with_folders_opened(arguments.inputs)),
         model_(load(arguments.model, arguments.options, terminal), arguments.options.threads),
         how_(model_.program().postprocessing) {
-    if (how_.head == Head::none &&
+    if (!how_.detects() &&
         (!arguments.draw.empty() || arguments.score_threshold || arguments.iou_threshold)) {
       throw Error(
           "postprocess",
           "--draw and the thresholds are for detectors, and headrace has not recognised this model as one",
           "name its head with --postprocess");
     }
+    if (arguments.top_k && how_.head != Head::classifier) {
+      throw Error("postprocess",
+                  "--top-k is for classifiers, and headrace has not recognised this model as one",
+                  "if it is one, say so with --postprocess classifier");
+    }
+    if (arguments.iou_threshold && how_.is_selected)
+      terminal.warn("no-suppression", "the model selects its own boxes, so --iou-threshold has no effect");
+    note_head_limits(how_, terminal);
     how_.score_threshold = arguments.score_threshold.value_or(how_.score_threshold);
     how_.iou_threshold = arguments.iou_threshold.value_or(how_.iou_threshold);
     if (!arguments.output.empty()) check_destination(arguments.output);
@@ -139,7 +148,7 @@ class RunCommand {
     Image image = read_image(paths_[index]);
     const ImageResult result = model_.run(image);
     keep(result.outputs);
-    if (how_.head == Head::none) {
+    if (!how_.detects()) {
       show_outputs(paths_[index], result.outputs);
     } else {
       const std::vector<Detection> detections = detections_in(result, how_);
@@ -173,8 +182,20 @@ class RunCommand {
                                                : cat("from ", lowest, " to ", *highest, ", which is at ",
                                                      highest - values.begin()));
     }
-    if (!arguments_.json) return print(printable(input) + "\n" + table_text(rows));
     results_.push_back({{"input", input}, {"outputs", list}});
+    if (!arguments_.json) print(printable(input) + "\n" + table_text(rows));
+    if (how_.head == Head::classifier) show_guesses(outputs);
+  }
+
+  void show_guesses(const std::vector<NamedTensor>& outputs) {
+    Document& list = results_.back()["classes"] = Document::array();
+    std::vector<std::vector<std::string>> rows = {{"label", "score"}};
+    for (const Guess& guess : guesses_in(outputs, how_, arguments_.top_k.value_or(5))) {
+      const std::string label = label_of(how_, guess.class_index);
+      list.push_back({{"class", guess.class_index}, {"label", label}, {"score", json_number(guess.score)}});
+      rows.push_back({printable(label), fmt::format("{:.3f}", guess.score)});
+    }
+    if (!arguments_.json) print(table_text(rows, "lr"));
   }
 
   void show_detections(const std::string& input, const std::vector<Detection>& detections) {

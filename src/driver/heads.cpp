@@ -2,21 +2,86 @@
 
 #include <algorithm>
 
+#include "driver/heads/forms.h"
+#include "driver/preprocessing.h"
+
 namespace headrace {
 namespace {
 
-// [1, 4 + classes + extras, anchors], joined on the host from four box rows and then scores.
-std::optional<int64_t> yolov8_classes(const Graph& graph) {
-  const Node* join = graph.producer(graph.outputs().front().value);
-  while (join != nullptr && join->is<Cast, Transpose>()) join = graph.producer(join->input());
-  if (join == nullptr || !join->is<Concat>() || join->inputs.size() < 2 || graph.rank(join->output()) != 3)
-    return std::nullopt;
-  const int axis = join->as<Concat>()->axis;
-  const int64_t classes = graph.shape(join->input(1))[axis];
-  const bool fits = graph.shape(join->input(0))[axis] == 4 &&
-                    graph.shape(graph.outputs().front().value)[1] == graph.shape(join->output())[axis];
-  return fits ? std::optional(classes) : std::nullopt;
+// The overlaps at which each family's authors suppress.
+float usual_iou_threshold(Head head) {
+  switch (head) {
+    case Head::yolov5:
+    case Head::nanodet: return 0.6F;
+    case Head::yolox:
+    case Head::rtmdet: return 0.65F;
+    case Head::ssd: return 0.45F;
+    default: return 0.7F;
+  }
 }
+
+// Zeros unless the model takes images, and has only inputs of fixed shapes.
+std::array<float, 2> image_size_of(const Graph& graph) {
+  const auto is_fixed = [&](const GraphPort& port) { return graph.shape(port.value).is_fixed(); };
+  if (graph.inputs().empty() || !std::ranges::all_of(graph.inputs(), is_fixed)) return {};
+  const Shape& shape = graph.shape(graph.inputs()[0].value);
+  const std::optional<bool> channels_last = has_image_channels_last(shape);
+  if (!channels_last) return {};
+  return {static_cast<float>(shape[*channels_last ? 2 : 3]),
+          static_cast<float>(shape[*channels_last ? 1 : 2])};
+}
+
+std::optional<Postprocessing> find_detector_head(const HeadSearch& search, const WholeModel* whole) {
+  if (search.image[0] == 0 || search.output_count() == 0) return std::nullopt;
+  std::optional<Postprocessing> head = find_decoded_head(search);
+  if (!head) head = find_pyramid_head(search, whole);
+  if (!search.named || (head && head->head == search.named)) return head;
+  return assume_decoded_head(search, *search.named);
+}
+
+// Nothing if the tail cannot be imported, which is a common reason to cut it off.
+std::optional<Network> network_without_cut(Archive archive) {
+  archive.parse_options.end_nodes.clear();
+  GraphDumper no_dump;
+  Reporter silent;
+  try {
+    return build_network(archive, no_dump, silent);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+std::optional<Postprocessing> find_head(const Archive& archive, const HeadSearch& search) {
+  if (search.output_count() == 0) return std::nullopt;
+  if (search.named.value_or(Head::classifier) == Head::classifier) {
+    std::optional<Postprocessing> classifier = find_classifier_head(search);
+    if (classifier || search.named) return classifier;
+  }
+  const bool is_cut = !archive.parse_options.end_nodes.empty() && search.image[0] > 0;
+  if (const auto uncut = is_cut ? network_without_cut(archive) : std::nullopt) {
+    if (const auto head = find_detector_head({uncut->graph(), archive.source, search.image}, nullptr)) {
+      const WholeModel whole = {uncut->graph(), *head};
+      return find_detector_head(search, &whole);
+    }
+  }
+  return find_detector_head(search, nullptr);
+}
+
+Error head_does_not_fit(Head head, const Graph& graph) {
+  std::vector<Shape> shapes;
+  for (const GraphPort& port : graph.outputs()) shapes.push_back(graph.shape(port.value));
+  return {"postprocess",
+          cat("--postprocess is ", head, ", but outputs of shape ", join(shapes), " are no such head"),
+          head == Head::yolov5 || head == Head::ssd
+              ? "its anchors are in the part of the graph that decodes boxes: export the model with that part"
+              : "leave it out to let headrace look; docs/postprocessing.md has each family's outputs"};
+}
+
+bool labels_fit(const Postprocessing& head, int64_t count) {
+  return head.classes == 0 || count == head.classes || (head.has_background && count == head.classes + 1);
+}
+
+std::string classes_text(int64_t count) { return cat(count, count == 1 ? " class" : " classes"); }
 
 }  // namespace
 
@@ -33,17 +98,68 @@ std::vector<std::string> parse_class_names(std::string_view text) {
   return names;
 }
 
-Postprocessing choose_postprocessing(const Archive& archive, const Network& network) {
-  Postprocessing chosen;
+void set_labels(Postprocessing& postprocessing, std::vector<std::string> labels) {
+  if (postprocessing.head == Head::none) {
+    throw Error("labels",
+                "--labels names classes, but the model is no detector or classifier that headrace knows",
+                "name its head with --postprocess, or leave out --labels");
+  }
+  if (!labels_fit(postprocessing, std::ssize(labels))) {
+    throw Error("labels",
+                cat("--labels has ", count_of(std::ssize(labels), "name"), ", but the model has ",
+                    classes_text(postprocessing.classes)),
+                "write one name a line, in the order of the classes");
+  }
+  if (postprocessing.classes == 0) postprocessing.classes = std::ssize(labels);
+  postprocessing.labels.assign(labels.end() - postprocessing.classes, labels.end());
+}
+
+Postprocessing choose_postprocessing(const Archive& archive, const Network& network, Reporter& reporter) {
   const OutputOptions& options = archive.output_options;
-  const std::optional<int64_t> classes = yolov8_classes(network.graph());
-  chosen.head = options.head.value_or(classes ? Head::yolov8 : Head::none);
-  chosen.classes = classes.value_or(0);
-  const auto names = archive.source.metadata.find("names");
-  chosen.labels = !options.labels.empty() || names == archive.source.metadata.end()
-                      ? options.labels
-                      : parse_class_names(names->second);
+  const auto entry = archive.source.metadata.find("names");
+  const std::vector<std::string> labels = !options.labels.empty() || entry == archive.source.metadata.end()
+                                              ? options.labels
+                                              : parse_class_names(entry->second);
+  const Graph& graph = network.graph();
+  Postprocessing chosen;
+  if (options.head != Head::none) {
+    // The file's names are those of its own outputs, and do not vouch for a tensor further in.
+    const bool vouches = !options.labels.empty() || archive.parse_options.end_nodes.empty();
+    const auto found = find_head(archive, {graph, archive.source, image_size_of(graph), options.head,
+                                           vouches ? std::ssize(labels) : 0});
+    if (!found && options.head) throw head_does_not_fit(*options.head, graph);
+    chosen = found.value_or(chosen);
+  }
+  chosen.iou_threshold = usual_iou_threshold(chosen.head);
+  if (labels.empty() || (options.labels.empty() && chosen.head == Head::none)) return chosen;
+  if (options.labels.empty() && !labels_fit(chosen, std::ssize(labels))) {
+    reporter.warn("labels",
+                  cat("the file's metadata has ", count_of(std::ssize(labels), "class name"),
+                      ", but the model has ", classes_text(chosen.classes), ", so they are not used"),
+                  "give the right names with --labels");
+  } else {
+    set_labels(chosen, labels);
+  }
   return chosen;
+}
+
+std::string to_string(const Postprocessing& postprocessing) {
+  return cat(postprocessing.head,
+             postprocessing.classes > 0 ? ", " + classes_text(postprocessing.classes) : "",
+             postprocessing.has_background ? " after a background" : "",
+             postprocessing.has_extras ? ", boxes only" : "");
+}
+
+void note_head_limits(const Postprocessing& postprocessing, Reporter& reporter) {
+  if (postprocessing.has_extras) {
+    reporter.note("boxes-only",
+                  "the model also gives masks, key points or angles, but headrace decodes only upright boxes",
+                  "`headrace run -o` saves the outputs whole");
+  }
+  if (postprocessing.has_background) {
+    reporter.note("background-class", cat("the first of the model's ", postprocessing.classes + 1,
+                                          " scores is taken as the background, so class 0 is the second"));
+  }
 }
 
 }  // namespace headrace

@@ -1,4 +1,4 @@
-// Deciding how a model's outputs are read.
+// Deciding how a model's outputs are read: docs/postprocessing.md.
 #pragma once
 
 #include "driver/network.h"
@@ -7,9 +7,18 @@ namespace headrace {
 
 // The head that the user named, or else the one that the graph has, with its class names.
 // Throws Error `postprocess` or `labels` if the user's do not fit.
-Postprocessing choose_postprocessing(const Archive& archive, const Network& network);
+Postprocessing choose_postprocessing(const Archive& archive, const Network& network, Reporter& reporter);
+
+// The names may begin with one for the background. Throws Error `labels` if they do not fit the head.
+void set_labels(Postprocessing& postprocessing, std::vector<std::string> labels);
 
 // The names in the text of a Python dict or list, as exporters write them: "{0: 'person', 1: 'bicycle'}".
 std::vector<std::string> parse_class_names(std::string_view text);
+
+// "yolov8, 80 classes", with whatever note_head_limits would say.
+std::string to_string(const Postprocessing& postprocessing);
+
+// Says what of the outputs is left out of the results.
+void note_head_limits(const Postprocessing& postprocessing, Reporter& reporter);
 
 }  // namespace headrace

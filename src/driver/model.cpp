@@ -3,6 +3,15 @@
 #include "driver/preprocessing.h"
 
 namespace headrace {
+namespace {
+
+std::vector<View> views_of_outputs(std::span<const NamedTensor> outputs) {
+  std::vector<View> views;
+  for (const NamedTensor& output : outputs) views.push_back(View::of(output.tensor));
+  return views;
+}
+
+}  // namespace
 
 Model::Model(Program program, int threads)
     : executable_(std::make_shared<const Executable>(std::move(program))),
@@ -41,9 +50,14 @@ ImageResult Model::run(const Image& image) {
 }
 
 std::vector<Detection> detections_in(const ImageResult& result, const Postprocessing& postprocessing) {
-  std::vector<View> views;
-  for (const NamedTensor& output : result.outputs) views.push_back(View::of(output.tensor));
-  return detect(postprocessing, views, result.framing);
+  return detect(postprocessing, views_of_outputs(result.outputs), result.framing);
+}
+
+std::vector<Guess> guesses_in(std::span<const NamedTensor> outputs, const Postprocessing& postprocessing,
+                              int64_t count) {
+  if (count < 1)
+    throw Error("usage", cat("the number of classes to show is ", count, ", but must be at least 1"));
+  return classify(postprocessing, views_of_outputs(outputs), count);
 }
 
 std::string label_of(const Postprocessing& postprocessing, int64_t class_index) {

@@ -39,6 +39,10 @@ class Model {
 // The objects in an image, best first, in its own pixels.
 std::vector<Detection> detections_in(const ImageResult& result, const Postprocessing& postprocessing);
 
+// The `count` likeliest classes, best first.
+std::vector<Guess> guesses_in(std::span<const NamedTensor> outputs, const Postprocessing& postprocessing,
+                              int64_t count);
+
 // The class's name, or its number if it has none.
 std::string label_of(const Postprocessing& postprocessing, int64_t class_index);
 

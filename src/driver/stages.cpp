@@ -64,7 +64,7 @@ class Compilation {
       reporter_.note("preprocess-metadata",
                      cat("preprocessing is from the exporter's metadata: ", *preprocessing_));
     }
-    postprocessing_ = choose_postprocessing(archive_, network_);
+    postprocessing_ = choose_postprocessing(archive_, network_, reporter_);
   }
 
   bool starts_at_model_input() const {
@@ -184,7 +184,7 @@ Program adjusted(Program program, const Options& options, Reporter& reporter) {
   }
   program.preprocessing = choose_preprocessing(options.image, program.preprocessing,
                                                inputs.empty() ? Shape() : inputs[0].type.shape, reporter);
-  if (!options.output.labels.empty()) program.postprocessing.labels = options.output.labels;
+  if (!options.output.labels.empty()) set_labels(program.postprocessing, options.output.labels);
   return program;
 }
 

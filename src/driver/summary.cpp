@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "driver/arrays.h"
+#include "driver/heads.h"
 #include "driver/inspect.h"
 #include "driver/preprocessing.h"
 
@@ -112,8 +113,7 @@ std::string summary_text(const Program& program) {
   add("inputs", ports_text(input_types(program)));
   add("outputs", ports_text(output_types(program)));
   if (program.preprocessing) add("preprocess", to_string(*program.preprocessing));
-  if (const Postprocessing& post = program.postprocessing; post.head != Head::none)
-    add("postprocess", cat(post.head, ", ", post.classes, post.classes == 1 ? " class" : " classes"));
+  if (program.postprocessing.head != Head::none) add("postprocess", to_string(program.postprocessing));
   if (!findings.end_nodes.empty()) add("cut after", cut_text(program, layers));
   add("NPU", npu_text(layers, macs));
   add("host", host_text(layers, macs));

@@ -93,6 +93,13 @@ std::vector<std::string> detections_in(const Tensor& output, const Postprocessin
   return texts;
 }
 
+Postprocessing yolov8_head(int64_t classes, int64_t anchors) {
+  const Field rows = {0, 0, 1, anchors};
+  return {.head = Head::yolov8,
+          .classes = classes,
+          .groups = {{.count = anchors, .box = rows, .scores = rows.from(4)}}};
+}
+
 TEST(Yolov8, DecodesThresholdsAndSuppressesWithinEachClass) {
   // Anchors 0 and 1 nearly coincide, and 3 is below the threshold.
   const Tensor output = Tensor::of<float>({1, 6, 4}, {20,     21,    60,     80,     // x
@@ -101,7 +108,7 @@ TEST(Yolov8, DecodesThresholdsAndSuppressesWithinEachClass) {
                                                       10,     10,    20,     10,     // height
                                                       0.5F,   0.75F, 0.375F, 0.25F,  // class 0
                                                       0.625F, 0,     0,      NAN});  // class 1
-  Postprocessing how = {Head::yolov8, 2};
+  Postprocessing how = yolov8_head(2, 4);
   const auto expected = ElementsAre("class 0 at 22 30 62 50: 0.75", "class 1 at 20 30 60 50: 0.625",
                                     "class 0 at 110 80 130 120: 0.375");
   EXPECT_THAT(detections_in(output, how), expected);
@@ -114,12 +121,12 @@ TEST(Yolov8, DecodesThresholdsAndSuppressesWithinEachClass) {
 
 TEST(Yolov8, KeepsTheBestOfVeryManyCandidates) {
   const Tensor output = tabulate({1, 5, 40000}, [](const Index& at) { return at[1] < 4 ? 10 : at[2]; });
-  EXPECT_THAT(detections_in(output, {Head::yolov8, 1}), ElementsAre("class 0 at 10 10 30 30: 39999"));
+  EXPECT_THAT(detections_in(output, yolov8_head(1, 40000)), ElementsAre("class 0 at 10 10 30 30: 39999"));
 }
 
 TEST(Yolov8, RefusesOtherOutputs) {
-  EXPECT_THAT([] { detections_in(counting({1, 5, 3}), {Head::yolov8, 2}); },
-              fails_with("postprocess", "[1,5,3] is no YOLOv8 head of 2 classes"));
+  EXPECT_THAT([] { detections_in(counting({1, 5, 3}), yolov8_head(2, 3)); },
+              fails_with("postprocess", "no yolov8 head of 2 classes"));
   EXPECT_THAT([] { detections_in(counting({1, 5, 3}), {}); }, fails_with("postprocess", "no detector"));
 }
 

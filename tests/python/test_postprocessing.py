@@ -1,0 +1,143 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+import headrace
+import heads
+from support import Net, reference
+
+PIXELS = np.random.default_rng(0).integers(0, 256, (heads.HEIGHT, heads.WIDTH, 3), np.uint8)
+SCALING = {"mean": 128, "std": 64, "quiet": True}
+FLAGS = ("--mean", 128, "--std", 64)
+
+
+def assert_detects_as_numpy(program, detector):
+    found = program.detect(PIXELS, score_threshold=0.4, iou_threshold=0.5)
+    wanted = detector.detections(PIXELS, 0.4, 0.5)
+    assert len(wanted) >= 3
+    np.testing.assert_allclose([(one.class_index, one.score, *one.box) for one in found], wanted, atol=2e-3)
+    assert f"{detector.family}, {heads.CLASSES} classes" in program.summary()
+
+
+@pytest.mark.parametrize("is_cut", [False, True], ids=["whole", "cut"])
+@pytest.mark.parametrize("family", heads.FAMILIES)
+def test_each_family_is_recognised_and_decoded(family, is_cut):
+    detector = family()
+    ends = getattr(detector, "cut", detector.ends) if is_cut else None
+    program = headrace.load(detector.net.model(*detector.outputs), end_node_names=ends, **SCALING)
+    assert_detects_as_numpy(program, detector)
+
+
+@pytest.mark.parametrize("family", [heads.Yolov8, heads.Yolox, heads.RtmDet, heads.Damo])
+def test_a_file_without_its_tail_is_recognised_in_any_order(family):
+    detector = family()
+    model = detector.net.model(*reversed(getattr(detector, "cut", detector.ends)))
+    assert_detects_as_numpy(headrace.load(model, **SCALING), detector)
+
+
+def test_a_program_file_keeps_the_decoding(tmp_path):
+    detector = heads.Ssd()
+    model = detector.net.model(*detector.outputs)
+    headrace.load(model, end_node_names=detector.ends, **SCALING).save(tmp_path / "ssd.hrp")
+    assert_detects_as_numpy(headrace.load(tmp_path / "ssd.hrp"), detector)
+
+
+@pytest.mark.parametrize("family", [heads.Yolov8, heads.Yolov5])
+def test_the_override_reads_a_head_that_the_graph_hides(family):
+    detector = family()
+    model = detector.net.model(detector.net.Max(detector.outputs[0], -1e9))
+    with pytest.raises(headrace.Error, match="no detector") as refusal:
+        headrace.load(model, **SCALING).detect(PIXELS)
+    assert refusal.value.code == "postprocess"
+    assert_detects_as_numpy(headrace.load(model, postprocess=detector.family, **SCALING), detector)
+
+
+def test_the_override_names_a_head_that_could_be_several():
+    detector = heads.NanoDet()
+    program = headrace.load(detector.net.model(*detector.ends), postprocess="nanodet", **SCALING)
+    assert_detects_as_numpy(program, detector)
+
+
+def test_an_override_that_does_not_fit_is_refused(cli):
+    detector = heads.Yolov5()
+    model = detector.net.save(cli.folder / "m.onnx", *detector.ends)
+    message = cli.fails("parse", model, "-o", "m.hra", "--postprocess", "yolov5", code="postprocess", says="[1,16,8,12]")
+    assert "anchors" in message
+
+
+def test_run_says_that_masks_are_not_decoded(cli):
+    detector = heads.Yolov8Segment()
+    model = detector.net.save(cli.folder / "m.onnx", *detector.outputs, names="{0: 'a', 1: \"b's\", 2: 'c'}")
+    Image.fromarray(PIXELS).save(cli.folder / "x.png")
+    assert "note[boxes-only]" in cli("run", model, "x.png", *FLAGS).stderr
+    found = cli.json("run", model, "x.png", *FLAGS)["results"][0]["detections"]
+    assert {(one["class"], one["label"]) for one in found} == {(0, "a"), (1, "b's"), (2, "c")}
+
+
+def test_label_counts_are_checked(cli):
+    detector = heads.Yolov8()
+    model = detector.net.save(cli.folder / "m.onnx", *detector.outputs, names="['a', 'b']")
+    assert "has 2 class names, but the model has 3 classes" in cli("parse", model, "-o", "m.hra").stderr
+    (cli.folder / "names.txt").write_text("a\nb\nc\nd\n")
+    headrace.load(model, **SCALING).save(cli.folder / "m.hrp")
+    Image.fromarray(PIXELS).save(cli.folder / "x.png")
+    for file in (model, "m.hrp"):
+        cli.fails("run", file, "x.png", "--labels", "names.txt", code="labels", says="4 names, but the model has 3")
+
+
+def classifier(width, ending=None):
+    net = Net()
+    features = net.Flatten(net.Relu(net.Conv(net.input("image", [1, 3, 64, 96]), net.weights(8, 3, 64, 96))))
+    logits = net.Gemm(features, net.random(8, width))
+    return net, logits, net.node(ending, logits) if ending else logits
+
+
+@pytest.mark.parametrize("ending", [None, "Softmax", "LogSoftmax"])
+@pytest.mark.parametrize("width", [10, 1001])
+def test_classes_are_ranked_by_probability(width, ending):
+    net, logits, output = classifier(width, ending)
+    x = heads.floats((PIXELS.transpose(2, 0, 1)[None] - 128.0) / 64)
+    chances = heads.softmax(reference(net.model(logits), {"image": x})[logits][0])[-1000:]
+    labels = [f"name{index}" for index in range(width)]
+    guesses = headrace.load(net.model(output), labels=labels, **SCALING).classify(PIXELS, top_k=3)
+    best = np.argsort(-chances)[:3]
+    assert [(guess.class_index, guess.label) for guess in guesses] == [(i, labels[-1000:][i]) for i in best]
+    np.testing.assert_allclose([guess.score for guess in guesses], chances[best], rtol=1e-3)
+
+
+def test_run_shows_classes_beside_the_outputs(cli):
+    net, _, output = classifier(1001)
+    model = net.save(cli.folder / "m.onnx", output)
+    Image.fromarray(PIXELS).save(cli.folder / "x.png")
+    assert "note[background-class]" in cli("run", model, "x.png", *FLAGS).stderr
+    (result,) = cli.json("run", model, "x.png", "--top-k", 2, *FLAGS)["results"]
+    assert len(result["classes"]) == 2
+    assert result["classes"][0]["class"] == result["outputs"][0]["argmax"] - 1
+
+
+def test_an_embedding_is_no_classifier_unless_the_user_says_so():
+    net, _, output = classifier(128)
+    with pytest.raises(headrace.Error, match="no classifier") as refusal:
+        headrace.load(net.model(output), **SCALING).classify(PIXELS)
+    assert refusal.value.code == "postprocess"
+    assert len(headrace.load(net.model(output), postprocess="classifier", **SCALING).classify(PIXELS)) == 5
+
+
+@pytest.mark.parametrize(
+    ("name", "head", "classes"),
+    [
+        ("yolov8n_640", "yolov8", 80),
+        ("yolo11n_320", "yolov8", 80),
+        ("yolov5n_640_fp16", "yolov5", 80),
+        ("yolox_nano_416", "yolox", 80),
+        ("nanodet_m_320", "nanodet", 80),
+        ("squeezenet_v11_227", "classifier", 1000),
+        ("mobilenet_v1_025_224", "classifier", 1000),
+        ("yunet_n_320", "none", 0),
+        ("deeplabv3_mnv2_257", "none", 0),
+        ("espcn_x3_224", "none", 0),
+    ],
+)
+def test_trained_models_have_their_own_heads(cli, corpus, name, head, classes):
+    parsed = cli.json("parse", corpus / f"models/{name}.onnx", "-o", "m.hra")
+    assert parsed["postprocessing"] == {"head": head, "classes": classes}
