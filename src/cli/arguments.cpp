@@ -102,6 +102,10 @@ class Flags {
     option("--compression-level", options_.compression_level, "0..5",
            "Put this many fifths of the weights in 4 bits");
     option("--min-snr", options_.min_snr, "DB", "Give layers 16 bits until the outputs reach this SNR");
+    return *this;
+  }
+
+  Flags& noise_analysis() {
     return flag("--analyze-noise", options_.analyses_noise, "Measure each layer's noise, and name the worst");
   }
 
@@ -170,6 +174,7 @@ void add_commands(CLI::App& app, Arguments& arguments) {
       .required("-o,--output", arguments.output, "The program to write (.hrp)")
       .naming()
       .quantization()
+      .noise_analysis()
       .images()
       .graph()
       .general();
@@ -185,6 +190,7 @@ void add_commands(CLI::App& app, Arguments& arguments) {
       .required("-o,--output", arguments.output, "The archive to write (.hra)")
       .naming()
       .quantization()
+      .noise_analysis()
       .images()
       .graph()
       .general();
@@ -195,6 +201,19 @@ void add_commands(CLI::App& app, Arguments& arguments) {
       .option("--draw", arguments.draw, "PATH", "Save the image with its boxes; a folder for several images")
       .option("--top-k", arguments.top_k, "N", "How many of a classifier's classes to show; 5 by default")
       .thresholds()
+      .images()
+      .graph()
+      .general();
+  Flags(app, arguments, "eval", eval_command, "Measure accuracy, float beside quantized")
+      .required("MODEL", model, "An ONNX file, with --calib to quantize it; an archive; or a program")
+      .required("--data", arguments.evaluation.data,
+                "Class folders, a label list, COCO JSON or data.yaml; or unlabelled images or arrays")
+      .option("--images", arguments.evaluation.images, "DIR",
+              "The images, if they are not found near the labels")
+      .option("--float", arguments.evaluation.float_model, "FILE", "The ONNX file to compare a program with")
+      .option("--limit", arguments.evaluation.limit, "N", "Use only this many samples, spread evenly")
+      .thresholds()
+      .quantization()
       .images()
       .graph()
       .general();

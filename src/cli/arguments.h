@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cli/terminal.h"
+#include "driver/evaluate/evaluate.h"
 #include "driver/options.h"
 
 namespace headrace {
@@ -22,6 +23,8 @@ struct Arguments {
   std::optional<float> score_threshold;
   std::optional<float> iou_threshold;
   std::optional<int64_t> top_k;
+
+  EvaluationOptions evaluation;
 
   std::optional<std::string> layer;
   std::optional<int64_t> runs;

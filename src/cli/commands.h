@@ -9,6 +9,7 @@ void compile_command(const Arguments& arguments, Terminal& terminal);
 void parse_command(const Arguments& arguments, Terminal& terminal);
 void optimize_command(const Arguments& arguments, Terminal& terminal);
 void run_command(const Arguments& arguments, Terminal& terminal);
+void eval_command(const Arguments& arguments, Terminal& terminal);
 void inspect_command(const Arguments& arguments, Terminal& terminal);
 void bench_command(const Arguments& arguments, Terminal& terminal);
 

@@ -69,8 +69,10 @@ size_t choice_index(std::string_view flag, std::string name, std::string_view ch
   throw Error("usage", cat(flag, " cannot be ", ticked(given)), cat("the choices are ", shown));
 }
 
+std::string utf8_text(const Bytes& file) { return as_utf8(file.text()); }
+
 std::vector<std::string> text_lines(const Bytes& file) {
-  const std::string text = as_utf8(file.text());
+  const std::string text = utf8_text(file);
   std::vector<std::string> lines;
   for (size_t begin = 0; (begin = text.find_first_not_of(" \t\r\n", begin)) != std::string::npos;) {
     const size_t end = std::min(text.find_first_of("\r\n", begin), text.size());

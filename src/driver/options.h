@@ -39,6 +39,9 @@ struct Options {
   int threads = 0;  // 0 for all that the process may use
 
   bool tunes_quantization() const { return opt_level || compression_level || min_snr; }
+  bool asks_for_quantization() const {
+    return calibration.is_given() || calibration.size || tunes_quantization() || analyses_noise;
+  }
 };
 
 // Throws Error `usage` for a value out of range.
@@ -55,8 +58,10 @@ E parse_choice(std::string_view flag, std::string name) {
 // Class names, one a line. Of a line with tabs, the last column is the name. Throws Error `labels`.
 std::vector<std::string> read_labels(const std::string& path);
 
-// The lines of a text file as editors save them: with or without a byte order mark, in UTF-8 or UTF-16, with
-// any line ending. They are trimmed, and blank ones are dropped.
+// A text file as editors save them: with or without a byte order mark, in UTF-8 or UTF-16.
+std::string utf8_text(const Bytes& file);
+
+// Its lines, with any line ending. They are trimmed, and blank ones are dropped.
 std::vector<std::string> text_lines(const Bytes& file);
 
 }  // namespace headrace

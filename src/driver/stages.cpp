@@ -227,6 +227,18 @@ Program load(const ModelSource& source, const Options& options, Reporter& report
   return compilation.float_program(example_inputs);
 }
 
+Program load_quantized(const ModelSource& source, const Options& options, Reporter& reporter) {
+  check_options(options);
+  OpenedFile file = open_model(source);
+  if (auto* archive = std::get_if<Archive>(&file))
+    return Compilation(std::move(*archive), options, reporter).quantized_program();
+  if (options.asks_for_quantization()) {
+    throw Error("usage", cat(ticked(source.path), " is compiled already, so it cannot be quantized again"),
+                "leave out --calib and its settings, or start from the ONNX file");
+  }
+  return adjusted(std::get<Program>(std::move(file)), options, reporter);
+}
+
 Program load_float(const ModelSource& source, const Options& options, Reporter& reporter) {
   return begin(source, options, reporter).float_program();
 }

@@ -22,6 +22,10 @@ Program compile(const ModelSource& source, const Options& options, Reporter& rep
 Program load(const ModelSource& source, const Options& options, Reporter& reporter,
              const std::map<std::string, Tensor>& example_inputs = {});
 
+// A program as it is, or else the model quantized, with no mapping. Throws Error `usage` for a program with
+// settings that would quantize it again.
+Program load_quantized(const ModelSource& source, const Options& options, Reporter& reporter);
+
 // The float model of an ONNX file or an archive, however far that has come.
 Program load_float(const ModelSource& source, const Options& options, Reporter& reporter);
 
