@@ -48,8 +48,9 @@ class Flags {
   }
 
   template <class Value>
-  Flags& required(const std::string& name, Value& value, const std::string& help) {
-    app_.add_option(name, value, help)->type_name(name.starts_with('-') ? "FILE" : "")->required();
+  Flags& required(const std::string& name, Value& value, const std::string& help,
+                  const std::string& kind = "FILE") {
+    app_.add_option(name, value, help)->type_name(name.starts_with('-') ? kind : "")->required();
     return *this;
   }
 
@@ -207,12 +208,21 @@ void add_commands(CLI::App& app, Arguments& arguments) {
   Flags(app, arguments, "eval", eval_command, "Measure accuracy, float beside quantized")
       .required("MODEL", model, "An ONNX file, with --calib to quantize it; an archive; or a program")
       .required("--data", arguments.evaluation.data,
-                "Class folders, a label list, COCO JSON or data.yaml; or unlabelled images or arrays")
+                "Class folders, a label list, COCO JSON or data.yaml; or unlabelled images or arrays", "PATH")
       .option("--images", arguments.evaluation.images, "DIR",
               "The images, if they are not found near the labels")
       .option("--float", arguments.evaluation.float_model, "FILE", "The ONNX file to compare a program with")
       .option("--limit", arguments.evaluation.limit, "N", "Use only this many samples, spread evenly")
       .thresholds()
+      .quantization()
+      .images()
+      .graph()
+      .general();
+  Flags(app, arguments, "export", export_command, "Write the quantized model for other tools")
+      .required("MODEL", model, "A program, an optimized archive, or an ONNX file with --calib")
+      .required("--to", arguments.format, "qdq: standard ONNX, with QuantizeLinear and DequantizeLinear",
+                "FORMAT")
+      .required("-o,--output", arguments.output, "The file to write (.onnx)")
       .quantization()
       .images()
       .graph()

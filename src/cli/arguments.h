@@ -15,6 +15,7 @@ struct Arguments {
   ModelSource model;
   Options options;
   std::string output;
+  std::string format;
   bool json = false;
   Verbosity verbosity = Verbosity::normal;
 

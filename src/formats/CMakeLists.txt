@@ -12,3 +12,4 @@ target_link_libraries(headrace_formats PRIVATE headrace_onnx_schema nlohmann_jso
 
 # These instantiate a template for every record and move little data, so optimising them is time lost.
 set_source_files_properties(archive/archive.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(onnx/export/write.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O0)
