@@ -61,7 +61,9 @@ class Detector:
     def points(self):
         """Every cell, [anchors, 2], and its stride, [anchors, 1]."""
         strides = [np.full((len(cells(stride)), 1), stride) for stride in self.strides]
-        return floats(np.concatenate([cells(stride) for stride in self.strides])), floats(np.concatenate(strides))
+        return floats(np.concatenate([cells(stride) for stride in self.strides])), floats(
+            np.concatenate(strides)
+        )
 
     def candidates(self, pixels):
         """Boxes [anchors, 4] and scores [anchors, classes], from ONNX Runtime's last layers."""
@@ -155,7 +157,9 @@ class Yolov5(Detector):
             grid = (HEIGHT // stride, WIDTH // stride)
             table = net.Transpose(net.Reshape(level, [1, 2, 5 + CLASSES, *grid]), perm=[0, 1, 3, 4, 2])
             xy, wh, rest = net.Split(net.Sigmoid(table), [2, 2, 1 + CLASSES], axis=4, outputs=3)
-            xy = net.Mul(net.Add(net.Mul(xy, 2.0), floats(cells(stride).reshape(*grid, 2) - 0.5)), float(stride))
+            xy = net.Mul(
+                net.Add(net.Mul(xy, 2.0), floats(cells(stride).reshape(*grid, 2) - 0.5)), float(stride)
+            )
             wh = net.Mul(net.Pow(net.Mul(wh, 2.0), 2.0), floats(PRIORS.reshape(2, 1, 1, 2) * stride / 8))
             parts.append(net.Reshape(net.Concat(xy, wh, rest, axis=4), [1, -1, 5 + CLASSES]))
         return [net.Concat(*parts, axis=1)]
@@ -172,7 +176,9 @@ class Yolox(Detector):
 
     def tail(self):
         net = self.net
-        levels = [net.Concat(box, net.Sigmoid(obj), net.Sigmoid(cls), axis=1) for box, obj, cls in self.levels]
+        levels = [
+            net.Concat(box, net.Sigmoid(obj), net.Sigmoid(cls), axis=1) for box, obj, cls in self.levels
+        ]
         return [self.rows(levels)]
 
     def decode(self, stride, box, objectness, scores):
@@ -184,7 +190,9 @@ class YoloxDecoded(Yolox):
     def tail(self):
         net, (points, strides) = self.net, self.points()
         xy, wh, rest = net.Split(super().tail()[0], [2, 2, 1 + CLASSES], axis=2, outputs=3)
-        return [net.Concat(net.Mul(net.Add(xy, points), strides), net.Mul(net.Exp(wh), strides), rest, axis=2)]
+        return [
+            net.Concat(net.Mul(net.Add(xy, points), strides), net.Mul(net.Exp(wh), strides), rest, axis=2)
+        ]
 
 
 class NanoDet(Detector):
@@ -192,7 +200,9 @@ class NanoDet(Detector):
 
     def tail(self):
         halves = [self.net.Split(level, [CLASSES, 32], axis=1, outputs=2) for level in self.branch(0)]
-        return [self.rows([self.net.Sigmoid(scores)]) for scores, _ in halves] + [self.rows([box]) for _, box in halves]
+        return [self.rows([self.net.Sigmoid(scores)]) for scores, _ in halves] + [
+            self.rows([box]) for _, box in halves
+        ]
 
     def decode(self, stride, table):
         distances = expectation(table[:, CLASSES:]) * stride
@@ -213,7 +223,9 @@ class RtmDet(Detector):
 
     def distances(self):
         net = self.net
-        scaled = [net.Mul(net.Exp(box), float(s)) for box, s in zip(self.branch(0), self.strides, strict=True)]
+        scaled = [
+            net.Mul(net.Exp(box), float(s)) for box, s in zip(self.branch(0), self.strides, strict=True)
+        ]
         self.cut = scaled + self.branch(1)
         return self.rows(scaled)
 
@@ -259,7 +271,9 @@ class Ssd(Detector):
 
     def decode(self, stride, box, scores):
         box, priors = box.reshape(-1, 4), self.priors(stride)
-        boxes = corners(priors[:, :2] + box[:, :2] * 0.1 * priors[:, 2:], np.exp(box[:, 2:] * 0.2) * priors[:, 2:])
+        boxes = corners(
+            priors[:, :2] + box[:, :2] * 0.1 * priors[:, 2:], np.exp(box[:, 2:] * 0.2) * priors[:, 2:]
+        )
         return boxes, softmax(scores.reshape(-1, 1 + CLASSES))[:, 1:]
 
 

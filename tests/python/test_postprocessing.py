@@ -61,7 +61,9 @@ def test_the_override_names_a_head_that_could_be_several():
 def test_an_override_that_does_not_fit_is_refused(cli):
     detector = heads.Yolov5()
     model = detector.net.save(cli.folder / "m.onnx", *detector.ends)
-    message = cli.fails("parse", model, "-o", "m.hra", "--postprocess", "yolov5", code="postprocess", says="[1,16,8,12]")
+    message = cli.fails(
+        "parse", model, "-o", "m.hra", "--postprocess", "yolov5", code="postprocess", says="[1,16,8,12]"
+    )
     assert "anchors" in message
 
 
@@ -82,7 +84,9 @@ def test_label_counts_are_checked(cli):
     headrace.load(model, **SCALING).save(cli.folder / "m.hrp")
     Image.fromarray(PIXELS).save(cli.folder / "x.png")
     for file in (model, "m.hrp"):
-        cli.fails("run", file, "x.png", "--labels", "names.txt", code="labels", says="4 names, but the model has 3")
+        cli.fails(
+            "run", file, "x.png", "--labels", "names.txt", code="labels", says="4 names, but the model has 3"
+        )
 
 
 def classifier(width, ending=None):
