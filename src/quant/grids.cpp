@@ -11,8 +11,10 @@ namespace {
 
 // A channel that causes less than this share of its neighbours' usual noise can be widened for next to
 // nothing, which is insurance in case calibration has not seen it at its largest.
-constexpr double kNegligibleShare = 0.25;
+constexpr double kNegligibleShare = 0.5;
 constexpr double kMostInsurance = 4;
+// With 16 bits, a clipped value would cost far more than the coarser steps do.
+constexpr double kHeadroom = 2;
 
 // Never quite zero, so that a constant channel is no special case.
 double signal_of(const ChannelStatistics& channel) {
@@ -37,10 +39,13 @@ std::vector<double> squares_by_input(const LayerWeights& weights, int64_t output
   return squares;
 }
 
-// Puts the spare room of a grid that is wider than its range where the values are.
-int32_t zero_point_for(const Interval& range, int32_t highest_code) {
-  return range.width() > 0 ? static_cast<int32_t>(std::lrint(-range.lowest / range.width() * highest_code))
-                           : highest_code / 8;
+// A grid may be wider than its channel's range. The spare room goes where the family's other channels reach.
+int32_t zero_point_for(const Interval& range, const Interval& family, double scale, int32_t highest_code) {
+  const double below = range.lowest - family.lowest - range.lowest / 8;
+  const double above = family.highest - range.highest + range.highest / 8;
+  const double spare = std::max(0.0, scale * highest_code - range.width());
+  const double lowest = range.lowest - (below + above > 0 ? below / (below + above) : 0.5) * spare;
+  return static_cast<int32_t>(std::lrint(std::clamp<double>(-lowest / scale, 0, highest_code)));
 }
 
 }  // namespace
@@ -54,6 +59,7 @@ struct GridChooser::Pressure {
 GridChooser::GridChooser(const Graph& graph, const ScaleClasses& classes, const Statistics& statistics,
                          ThreadPool& pool)
     : graph_(graph), classes_(classes), statistics_(statistics), pool_(pool), facts_(classes.class_count()) {
+  const LayerDepths depths(graph);
   for (const ValueId value : classes.values()) {
     const Node* producer = graph.producer(value);
     const std::span<const int> members = classes.classes(value);
@@ -64,13 +70,23 @@ GridChooser::GridChooser(const Graph& graph, const ScaleClasses& classes, const 
         if (const auto* pad = producer->as<Pad>()) facts.required.include({pad->value, pad->value});
         continue;
       }
+      facts.depth = producer == nullptr ? 0 : depths.fraction(*producer);
       facts.seen.merge(statistics.at(value)[c]);
       facts.possible.include(possible_range(producer));
       facts.holds_pixels |= members.size() <= 4 && graph.rank(value) == 4 &&
                             (producer == nullptr || producer->device == Device::host);
     }
   }
+  for (const ValueId value : cut_values(graph)) {
+    for (const int member : classes.classes(value)) facts_[member].is_result = true;
+  }
   weigh_readers();
+}
+
+Interval GridChooser::Class::limited(const Interval& range) const {
+  Interval within = {std::max(range.lowest, possible.lowest), std::min(range.highest, possible.highest)};
+  within.include(required);
+  return within;
 }
 
 void GridChooser::weigh_readers() {
@@ -194,7 +210,11 @@ std::vector<double> GridChooser::widen(const std::vector<double>& finest, const 
       const double insured = std::sqrt(kNegligibleShare * usual_noises[facts.family] / facts.sensitivity);
       const double whole_range =
           facts.possible.width() / (std::ldexp(1.0, precision.bits_of_family(facts.family)) - 1);
-      wanted = std::max(balanced, std::min({insured, kMostInsurance * finest[index], whole_range}));
+      wanted = std::max(
+          balanced,
+          std::min({insured,
+                    std::max(kMostInsurance * finest[index], pressures[index].noise > 0 ? wanted : 0),
+                    whole_range}));
     }
     scales[index] = std::max(finest[index], std::min(wanted, pressures[index].ceiling));
   }
@@ -203,14 +223,26 @@ std::vector<double> GridChooser::widen(const std::vector<double>& finest, const 
 
 Grids GridChooser::choose(const Precision& precision) const {
   std::vector<Interval> ranges;
-  std::vector<double> finest;
+  std::vector<Interval> family_ranges(classes_.family_count());
   for (const Class& facts : facts_) {
     const int bits = precision.bits_of_family(facts.family);
-    Interval range = facts.seen.count > 0 ? choose_range(facts.seen, bits) : Interval();
-    range = {std::max(range.lowest, facts.possible.lowest), std::min(range.highest, facts.possible.highest)};
-    range.include(facts.required);
-    ranges.push_back(range);
-    finest.push_back(range.width() / (std::ldexp(1.0, bits) - 1));
+    Interval range = facts.seen.count > 0 ? choose_range(facts.seen, bits, facts.depth) : Interval();
+    if (bits > 8) range = {range.lowest * kHeadroom, range.highest * kHeadroom};
+    family_ranges[facts.family].include(ranges.emplace_back(facts.limited(range)));
+  }
+  std::vector<double> finest;
+  for (size_t index = 0; index < facts_.size(); ++index) {
+    const Class& facts = facts_[index];
+    const int bits = precision.bits_of_family(facts.family);
+    if (facts.is_result) {
+      const double reach = ranges[index].width() * (bits > 8 ? 16 : 2);
+      const Interval& family = family_ranges[facts.family];
+      ranges[index].include(facts.limited(
+          reach == 0 ? family
+                     : Interval{std::max(family.lowest, -reach),
+                                std::min(std::max(family.highest, bits > 8 ? -family.lowest : 0), reach)}));
+    }
+    finest.push_back(ranges[index].width() / (std::ldexp(1.0, bits) - 1));
   }
   const std::vector<double> scales = widen(finest, precision);
 
@@ -221,7 +253,8 @@ Grids GridChooser::choose(const Precision& precision) const {
     if (std::ranges::count(members, members[0]) == std::ssize(members)) grid.scaling = Scaling::per_tensor;
     for (const int member : members.first(grid.scaling == Scaling::per_tensor ? 1 : members.size())) {
       grid.scales.push_back(usable_scale(scales[member]));
-      grid.zero_points.push_back(zero_point_for(ranges[member], grid.highest()));
+      grid.zero_points.push_back(zero_point_for(ranges[member], family_ranges[classes_.family(value)],
+                                                grid.scales.back(), grid.highest()));
     }
     grids[value] = std::make_shared<const Quantization>(std::move(grid));
   }

@@ -40,8 +40,13 @@ class GridChooser {
     Interval possible;
     Interval required;       // padding values
     double sensitivity = 0;  // the noise caused by a unit of error power in this class
+    double depth = 0;
     int family = 0;
     bool holds_pixels = false;
+    // A class that calibration has never shown may yet score as high as those that it has.
+    bool is_result = false;
+
+    Interval limited(const Interval& range) const;
   };
   // A Conv or a Dense that mixes channels.
   struct Reader {

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <cstring>
 
+#include "quant/weights.h"
+
 namespace headrace {
 namespace {
 
@@ -14,6 +16,22 @@ constexpr int64_t kMacsPerLayerMeasured = 16'000'000'000;
 void overwrite(const View& view, const Tensor& tensor) {
   for (int64_t row = 0; row < view.shape.rows(); ++row)
     std::memcpy(view.row(row), View::of(tensor).row(row), view.row_bytes());
+}
+
+void round_in_place(const View& view, const Quantization& grid) {
+  const int64_t channels = view.shape.channels();
+  std::vector<float> scales(channels);
+  std::vector<float> zeros(channels);
+  for (int64_t c = 0; c < channels; ++c) {
+    scales[c] = grid.scale(c);
+    zeros[c] = static_cast<float>(grid.zero_point(c));
+  }
+  const auto highest = static_cast<float>(grid.highest());
+  for (int64_t row = 0; row < view.shape.rows(); ++row) {
+    auto* values = reinterpret_cast<float*>(view.row(row));
+    for (int64_t c = 0; c < channels; ++c)
+      values[c] = nearest_within(values[c] / scales[c], -zeros[c], highest - zeros[c]) * scales[c];
+  }
 }
 
 // The graph that ends at `probes`, and its nodes in the order of its layers.
@@ -113,6 +131,30 @@ std::vector<double> NoiseMeter::measure_alone(const Plan& plan, std::span<const 
   };
   std::vector<double> ratios;
   map_in_order(shop_, task, std::ssize(nodes), measure_one, [&](double ratio) { ratios.push_back(ratio); });
+  return ratios;
+}
+
+std::vector<double> NoiseMeter::measure_rounding(const Grids& grids,
+                                                 const std::vector<std::vector<ValueId>>& sets) const {
+  const ProbedGraph probed(graph_, {}, cut_);
+  SampleRunner runner(probed.graph, shop_.pool);
+  const std::vector<int64_t> indices = evenly_spaced(std::min<int64_t>(2, samples_.count), samples_.count);
+  const auto measure_set = [&](int64_t index, int thread) {
+    const auto round = [&](int layer, const Frame& frame) {
+      for (const ValueId value : sets[index]) {
+        const Node* producer = graph_.producer(value);
+        if (producer != nullptr && producer->output() == value && producer->name == probed.nodes[layer]->name)
+          round_in_place(frame.output(0), *grids.at(value));
+      }
+    };
+    CutNoise total;
+    for (const int64_t sample : indices)
+      compare(total, sample, runner.run(thread, samples_.load(sample), round));
+    return total.mean_ratio();
+  };
+  std::vector<double> ratios;
+  map_in_order(shop_, "finding noisy tensors", std::ssize(sets), measure_set,
+               [&](double ratio) { ratios.push_back(ratio); });
   return ratios;
 }
 

@@ -44,6 +44,10 @@ class NoiseMeter {
   std::vector<double> measure_alone(const Plan& plan, std::span<const Node* const> nodes,
                                     std::string_view task) const;
 
+  // The same for each set of values, when only they are rounded to their grids, on two samples.
+  std::vector<double> measure_rounding(const Grids& grids,
+                                       const std::vector<std::vector<ValueId>>& sets) const;
+
   // For each node, the noise in its own output, with all that has built up before it.
   std::vector<double> measure_accumulated(const Plan& plan, std::span<const Node* const> nodes) const;
 

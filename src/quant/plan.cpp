@@ -112,6 +112,24 @@ std::vector<const Node*> weighted_layers(const Graph& graph) {
   return layers;
 }
 
+LayerDepths::LayerDepths(const Graph& graph) : before(graph), after(graph) {
+  const std::vector<const Node*> nodes = graph.nodes();
+  const auto extend = [](IdMap<NodeId, int>& depths, const Node& from, const Node& to) {
+    depths[to.id] =
+        std::max(depths[to.id], depths[from.id] + (is_npu_node(&from) && from.is<Conv, Dense>() ? 1 : 0));
+  };
+  for (const Node* node : nodes) {
+    for (const ValueId input : node->inputs) {
+      if (const Node* producer = graph.producer(input)) extend(before, *producer, *node);
+    }
+  }
+  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
+    for (const ValueId input : (*node)->inputs) {
+      if (const Node* producer = graph.producer(input)) extend(after, **node, *producer);
+    }
+  }
+}
+
 int64_t macs_of(const Graph& graph, const Node& node) {
   return count_macs(node.op, Operands(graph.operands(node.inputs)), graph.type(node.output()));
 }

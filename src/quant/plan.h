@@ -29,6 +29,17 @@ bool reads_integers(const Graph& graph, const Node& node, size_t input);
 // The NPU's Conv and Dense nodes, in order.
 std::vector<const Node*> weighted_layers(const Graph& graph);
 
+// The most weighted layers on any path to each node, and on any path from it. Neither counts the node itself.
+struct LayerDepths {
+  IdMap<NodeId, int> before;
+  IdMap<NodeId, int> after;
+
+  explicit LayerDepths(const Graph& graph);
+  double fraction(const Node& node) const {
+    return before[node.id] / std::max(1.0, 1.0 * before[node.id] + after[node.id]);
+  }
+};
+
 int64_t macs_of(const Graph& graph, const Node& node);
 
 // The NPU's results that no later NPU layer depends on through the host: the tensors at the cut.

@@ -1,17 +1,29 @@
 #include "quant/precision.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 namespace headrace {
 namespace {
 
-// A tensor that nothing multiplies costs only memory in 16 bits, so less noise justifies that.
-constexpr float kWideningFreeBelow = 38;
-constexpr float kWideningBelow = 28;
-// Such a tensor ruins the model, so it is widened even beyond the budget.
-constexpr float kRuinousBelow = 12;
 constexpr double kWideShareOfMacs = 0.1;
+constexpr double kCheapShareOfMacs = 0.02;
+// Measuring a tensor takes two runs of the float graph. This much work goes on it, within limits.
+constexpr int64_t kMacsForMeasuring = 60'000'000'000;
+constexpr int64_t kLeastMeasured = 6;
+constexpr int64_t kMostMeasured = 48;
+
+// The SNRs, in dB, below which a tensor gets 16 bits. One that nothing multiplies costs only memory, and one
+// that would ruin the model is widened even beyond the budget.
+struct Thresholds {
+  float if_free;
+  float if_cheap;
+  float within_budget;
+  float at_any_cost;
+};
+constexpr Thresholds kForMeasured = {45, 40, 33, 10};  // at the cut
+constexpr Thresholds kForExpected = {34, 26, 24, 12};  // in its readers
 
 // The multiply-accumulates that read each family.
 std::vector<int64_t> macs_by_family(const Graph& graph, const ScaleClasses& classes) {
@@ -32,30 +44,49 @@ std::vector<size_t> order_by(size_t count, Key key) {
   return order;
 }
 
+struct Suspect {
+  float snr;
+  const Thresholds* thresholds;
+};
+
+// The noise model cannot know how much later layers amplify an error, and the first tensors have the most
+// layers after them. So those are measured, along with the ones that it expects to be worst.
+std::vector<Suspect> find_suspects(const Planner& planner, const NoiseMeter& meter,
+                                   const Precision& precision, int64_t measurements) {
+  const Grids grids = planner.grids().choose(precision);
+  const std::vector<double> expected = planner.grids().expected_noise(grids);
+  std::vector<Suspect> suspects;
+  for (const double noise : expected) suspects.push_back({decibels(noise), &kForExpected});
+
+  const std::vector<size_t> worst_first =
+      order_by(expected.size(), [&](size_t family) { return -expected[family]; });
+  std::map<size_t, std::vector<ValueId>> chosen;
+  for (size_t turn = 0; turn < 2 * expected.size() && std::ssize(chosen) < measurements; ++turn) {
+    const size_t family = turn % 2 == 0 ? turn / 2 : worst_first[turn / 2];
+    if (expected[family] > 0 && !precision.wide_families.contains(static_cast<int>(family))) chosen[family];
+  }
+  for (const ValueId value : planner.classes().values()) {
+    const auto found = chosen.find(planner.classes().family(value));
+    if (found != chosen.end() && !is_moved(planner.graph(), value)) found->second.push_back(value);
+  }
+  std::vector<std::vector<ValueId>> sets;
+  for (const auto& [family, values] : chosen) sets.push_back(values);
+  const std::vector<double> measured = meter.measure_rounding(grids, sets);
+  auto noise = measured.begin();
+  for (const auto& [family, values] : chosen) {
+    // A model's inputs have no layer to be measured after.
+    const auto is_computed = [&](ValueId value) { return planner.graph().producer(value) != nullptr; };
+    if (std::ranges::any_of(values, is_computed)) suspects[family] = {decibels(*noise), &kForMeasured};
+    ++noise;
+  }
+  return suspects;
+}
+
 std::vector<const Node*> inner_weighted_layers(const Graph& graph) {
-  const std::vector<const Node*> nodes = graph.nodes();
-  IdMap<NodeId, bool> follows(graph);
-  IdMap<NodeId, bool> precedes(graph);
-  const auto link = [&](const Node& user, auto visit) {
-    for (const ValueId input : user.inputs) {
-      if (const Node* producer = graph.producer(input)) visit(*producer);
-    }
-  };
-  const auto is_weighted = [](const Node& node) {
-    return node.device == Device::npu && node.is<Conv, Dense>();
-  };
-  for (const Node* node : nodes) {
-    link(*node, [&](const Node& producer) {
-      follows[node->id] = follows[node->id] || follows[producer.id] || is_weighted(producer);
-    });
-  }
-  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
-    link(**node, [&](const Node& producer) {
-      precedes[producer.id] = precedes[producer.id] || precedes[(*node)->id] || is_weighted(**node);
-    });
-  }
+  const LayerDepths depths(graph);
   std::vector<const Node*> layers = weighted_layers(graph);
-  std::erase_if(layers, [&](const Node* node) { return !follows[node->id] || !precedes[node->id]; });
+  std::erase_if(
+      layers, [&](const Node* node) { return depths.before[node->id] == 0 || depths.after[node->id] == 0; });
   return layers;
 }
 
@@ -104,25 +135,37 @@ std::vector<Upgrade> rank_upgrades(const Planner& planner, const NoiseMeter& met
 
 }  // namespace
 
-Precision widen_noisy_tensors(const Planner& planner, Precision precision) {
+Precision widen_noisy_tensors(const Planner& planner, const NoiseMeter& meter, Precision precision) {
   const Graph& graph = planner.graph();
-  const std::vector<double> noise = planner.grids().expected_noise(planner.grids().choose(precision));
   const std::vector<int64_t> macs = macs_by_family(graph, planner.classes());
-  double budget = 0;
-  for (const Node* node : graph.nodes()) {
-    budget += static_cast<double>(macs_of(graph, *node)) *
-              (node->device == Device::npu ? kWideShareOfMacs : kWideShareOfMacs - 1);
-  }
   // What decoding makes of an error is unknown: it may take an exponential, or rank values that nearly tie.
-  for (const ValueId value : cut_values(graph)) {
+  for (const ValueId value : meter.cut()) {
     if (const int family = planner.classes().family(value); macs[family] == 0)
       precision.wide_families.insert(family);
   }
+  int64_t all_macs = 1;
+  double budget = 0;
+  for (const Node* node : graph.nodes()) {
+    all_macs += macs_of(graph, *node);
+    budget += static_cast<double>(macs_of(graph, *node)) *
+              (node->device == Device::npu ? kWideShareOfMacs : kWideShareOfMacs - 1);
+  }
+  const std::vector<Suspect> suspects =
+      find_suspects(planner, meter, precision,
+                    std::clamp(kMacsForMeasuring / (2 * all_macs), kLeastMeasured, kMostMeasured));
+  const auto urgency = [&](size_t family) {
+    return std::pow(10, (suspects[family].thresholds->within_budget - suspects[family].snr) / 10);
+  };
   for (const size_t family :
-       order_by(noise.size(), [&](size_t at) { return -noise[at] / static_cast<double>(macs[at] + 1); })) {
-    const float snr = decibels(noise[family]);
+       order_by(macs.size(), [&](size_t at) { return -urgency(at) / static_cast<double>(macs[at] + 1); })) {
+    const auto [snr, thresholds] = suspects[family];
     const auto cost = static_cast<double>(macs[family]);
-    if (snr >= (cost == 0 ? kWideningFreeBelow : cost <= budget ? kWideningBelow : kRuinousBelow)) continue;
+    const bool is_cheap = cost <= kCheapShareOfMacs * static_cast<double>(all_macs);
+    if (snr >= (cost == 0       ? thresholds->if_free
+                : cost > budget ? thresholds->at_any_cost
+                : is_cheap      ? thresholds->if_cheap
+                                : thresholds->within_budget))
+      continue;
     precision.wide_families.insert(static_cast<int>(family));
     budget -= cost;
   }

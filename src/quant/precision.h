@@ -6,8 +6,8 @@
 
 namespace headrace {
 
-// Gives 16 bits to the few tensors that 8 cannot hold, by their expected noise: no graph is run.
-Precision widen_noisy_tensors(const Planner& planner, Precision precision);
+// Gives 16 bits to the few tensors that 8 cannot hold, within a tenth of the multiply-accumulates.
+Precision widen_noisy_tensors(const Planner& planner, const NoiseMeter& meter, Precision precision);
 
 // Puts `fifths` of the weights in 4 bits, beginning with the layers that measure as least sensitive for their
 // size. Layers with no weighted layer before them, or none after, keep 8.

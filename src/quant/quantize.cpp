@@ -48,18 +48,21 @@ class Incumbent {
     noise_ = meter_.measure(plan_);
   }
 
-  // Returns whether the step stands.
-  bool offer(std::string_view step, Plan candidate) {
+  // Both return whether the candidate is taken.
+  bool improves_with(Plan candidate) {
     CutNoise noise = meter_.measure(candidate);
-    const float loss = decibels(noise_.mean_ratio()) - decibels(noise.mean_ratio());
-    if (loss > kHarmlessDecibels) {
-      reporter_.note("step-undone", cat(step, " lost ", std::round(loss * 10) / 10,
-                                        " dB on the samples that check it, and was undone"));
-      return false;
-    }
+    loss_ = decibels(noise_.mean_ratio()) - decibels(noise.mean_ratio());
+    if (loss_ > kHarmlessDecibels) return false;
     plan_ = std::move(candidate);
     noise_ = std::move(noise);
     return true;
+  }
+
+  bool offer(std::string_view step, Plan candidate) {
+    if (improves_with(std::move(candidate))) return true;
+    reporter_.note("step-undone", cat(step, " lost ", std::round(loss_ * 10) / 10,
+                                      " dB on the samples that check it, and was undone"));
+    return false;
   }
 
  private:
@@ -67,6 +70,7 @@ class Incumbent {
   Reporter& reporter_;
   Plan plan_;
   CutNoise noise_;
+  float loss_ = 0;
 };
 
 void record_noise(Findings& findings, const Graph& graph, const NoiseMeter& meter, const Plan& plan,
@@ -93,9 +97,17 @@ QuantizedGraph quantize_by_calibration(Graph& graph, const Samples& samples, con
   Biases biases = Biases::kept;
   Incumbent best(meter, shop.reporter, planner.plan(precision, biases));
   if (options.level >= 1) {
-    const Precision wider = widen_noisy_tensors(planner, precision);
-    if (best.offer("giving noisy tensors 16 bits", planner.plan(wider, biases))) precision = wider;
-    if (best.offer("bias correction", planner.with_corrected_biases(best.plan()))) biases = Biases::corrected;
+    const Precision wider = widen_noisy_tensors(planner, meter, precision);
+    const Plan widened = planner.plan(wider, biases);
+    // The two steps are judged together first, since errors that happen to cancel can hide either's gain.
+    if (best.improves_with(planner.with_corrected_biases(widened))) {
+      precision = wider;
+      biases = Biases::corrected;
+    } else {
+      if (best.offer("giving noisy tensors 16 bits", widened)) precision = wider;
+      if (best.offer("bias correction", planner.with_corrected_biases(best.plan())))
+        biases = Biases::corrected;
+    }
   }
   if (options.min_snr)
     best.replace(planner.plan(widen_to_reach(planner, meter, precision, biases, *options.min_snr), biases));

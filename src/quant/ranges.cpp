@@ -6,9 +6,11 @@
 namespace headrace {
 namespace {
 
-// A peak has neighbours that are nearly as high, and peaks are what a network is looking for. Both make
-// clipping one cost more than its own squared error.
-constexpr double kCostOfPeak = 8;
+// How many times its own squared error it costs to clip a peak. Near the input a peak is an edge like any
+// other, though it has neighbours nearly as high. Near the output it is the answer, and the many values that
+// finer steps would serve are background.
+constexpr double kCostOfFirstPeaks = 4;
+constexpr double kCostOfLastPeaks = 500;
 
 // Beyond `threshold`, `count` peaks fall off as exp(-x / decay).
 struct Tail {
@@ -26,19 +28,20 @@ struct Tail {
 
   // Where moving the end outwards saves as much in clipping as it adds in rounding, which is `slope`.
   double end(double slope) const {
-    const double saving = 2 * kCostOfPeak * count * decay;
+    const double saving = 2 * count * decay;
     return std::max(0.0, saving > slope ? threshold + decay * std::log(saving / slope) : threshold);
   }
 };
 
 }  // namespace
 
-Interval choose_range(const ChannelStatistics& channel, int bits) {
+Interval choose_range(const ChannelStatistics& channel, int bits, double depth) {
   Interval seen;
   seen.include({-channel.troughs.values()[0], channel.peaks.values()[0]});
   if (seen.width() == 0) return seen;
   const double steps = std::ldexp(1.0, bits) - 1;
-  const double slope = channel.nonzero * seen.width() / (6 * steps * steps);
+  const double slope = channel.nonzero * seen.width() / (6 * steps * steps) /
+                       (kCostOfFirstPeaks * std::pow(kCostOfLastPeaks / kCostOfFirstPeaks, depth));
   return {seen.lowest < 0 ? -Tail(channel.troughs.values(), seen.width()).end(slope) : 0,
           seen.highest > 0 ? Tail(channel.peaks.values(), seen.width()).end(slope) : 0};
 }

@@ -18,8 +18,8 @@ struct Interval {
 // The range, zero included, with the least expected squared error on data that calibration has not seen:
 // rounding inside it, and clipping beyond. Each end's tail is taken as exponential, and fitted to the
 // samples' extremes. So a channel that has given millions of values is clipped a little, and one that has
-// given dozens gets room to spare.
-Interval choose_range(const ChannelStatistics& channel, int bits);
+// given dozens gets room to spare. `depth` goes from 0 at the graph's inputs to 1 at its outputs.
+Interval choose_range(const ChannelStatistics& channel, int bits, double depth);
 
 // What the node's result can never leave, whatever its input.
 Interval possible_range(const Node* node);

@@ -12,14 +12,32 @@ float largest_magnitude(std::span<const float> row) {
   return largest;
 }
 
-// Adding and taking away 1.5 * 2^23 rounds to even, and unlike nearbyint it vectorises on any machine.
-float nearest_code(float steps, float highest) {
-  constexpr float kShift = 0x1.8p23F;
-  return (std::min(std::max(-highest, steps), highest) + kShift) - kShift;
-}
+float nearest_code(float steps, float highest) { return nearest_within(steps, -highest, highest); }
 
 float highest_weight_code(int bits) {
   return static_cast<float>(Quantization{Scaling::per_weight_row, bits}.highest());
+}
+
+// Neighbouring pixels are nearly equal, so what a window's errors add up to matters more than each of them.
+// Rounds to nearest, and then turns the closest calls the other way until that sum is about half a step.
+void round_window(std::span<float> steps, float highest, std::vector<float>& errors) {
+  constexpr float kToleratedSum = 0.55F;
+  errors.assign(steps.begin(), steps.end());
+  float sum = 0;
+  for (size_t tap = 0; tap < steps.size(); ++tap)
+    sum += errors[tap] -= steps[tap] = nearest_code(steps[tap], highest);
+  while (std::fabs(sum) > kToleratedSum) {
+    const float turn = sum > 0 ? 1 : -1;
+    std::optional<size_t> closest;
+    for (size_t tap = 0; tap < steps.size(); ++tap) {
+      if (errors[tap] * turn > (closest ? errors[*closest] * turn : 0) && steps[tap] * turn < highest)
+        closest = tap;
+    }
+    if (!closest) return;
+    steps[*closest] += turn;
+    errors[*closest] -= turn;
+    sum -= turn;
+  }
 }
 
 std::vector<float> code_variances(const LayerWeights& weights, int64_t output, const Quantization& input,
@@ -113,6 +131,9 @@ RoundedWeights round_weights(const Graph& graph, const Node& node, const Quantiz
   const float highest = highest_weight_code(bits);
   Quantization quantization = {Scaling::per_weight_row, bits};
   const DType storage = quantization.storage();
+  // A larger window reaches too far for its pixels to be alike.
+  const size_t taps = weights.taps() <= 49 ? weights.taps() : 1;
+  std::vector<float> errors;
   const Tensor codes = Tensor::build(storage, weights.shape(), [&](std::byte* data) {
     for (int64_t output = 0; output < weights.outputs(); ++output) {
       std::vector<float> row = weights.folded_row(output, input);
@@ -121,7 +142,9 @@ RoundedWeights round_weights(const Graph& graph, const Node& node, const Quantiz
         step = choose_step(
             row, bits < 8 ? code_variances(weights, output, input, input_channels) : std::vector<float>(),
             bits);
-      for (float& weight : row) weight = nearest_code(weight / *step, highest);
+      for (float& weight : row) weight = taps > 1 ? weight / *step : nearest_code(weight / *step, highest);
+      for (size_t first = 0; taps > 1 && first < row.size(); first += taps)
+        round_window(std::span(row).subspan(first, taps), highest, errors);
       convert_elements(DType::float32, row.data(), storage,
                        data + output * weights.depth() * size_of(storage), weights.depth());
       quantization.scales.push_back(*step);

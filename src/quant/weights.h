@@ -32,6 +32,13 @@ class LayerWeights {
   int64_t groups_;
 };
 
+// The nearest whole number within small limits. Adding and taking away 1.5 * 2^23 rounds to even, and unlike
+// nearbyint it vectorises on any machine.
+inline float nearest_within(float value, float lowest, float highest) {
+  constexpr float kShift = 0x1.8p23F;
+  return (std::min(std::max(lowest, value), highest) + kShift) - kShift;
+}
+
 // Any positive number as a scale: finite, and with a finite inverse.
 float usable_scale(double scale);
 
