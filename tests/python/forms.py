@@ -1,9 +1,13 @@
 """A small use of each ONNX op. Each takes and gives an image of the shape IMAGE, so that they chain."""
 
 import numpy as np
+from onnx import TensorProto, helper
 
 IMAGE = (1, 8, 6, 6)
 TOKENS = (1, 36, 8)
+# The forms are written for opset 23, unless an op is too new or too old for that.
+OPSETS = {"Scatter": 10, "Upsample": 9, "RoiAlign": 20, "GlobalLpPool": 20, "Swish": 24, "TensorScatter": 24, "CumProd": 26}
+OPSETS |= dict.fromkeys(["Expm1", "GeGLU", "SwiGLU"], 29)
 
 
 def to_tokens(n, x):
@@ -161,6 +165,14 @@ def unpooled(n, x):
     return n.Add(x, n.Mul(n.MaxUnpool(maxima, positions, kernel_shape=[2, 2], strides=[2, 2]), 0.3))
 
 
+def scanned(n, x):
+    ports = {name: helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in ("a", "b", "c", "d")}
+    steps = [helper.make_node("Max", ["a", "b"], ["c"]), helper.make_node("Tanh", ["c"], ["d"])]
+    body = helper.make_graph(steps, "step", [ports["a"], ports["b"]], [ports["c"], ports["d"]])
+    start = n.ReduceMean(x, [0, 1], keepdims=0)
+    return n.Unsqueeze(n.Scan(start, n.Squeeze(x, [0]), body=body, num_scan_inputs=1, outputs=2)[1], [0])
+
+
 def best_channel(op):
     return lambda n, x: n.Add(x, n.Mul(n.Cast(n.node(op, x, axis=1), to=1), 0.05))
 
@@ -181,6 +193,18 @@ NPU_FORMS = {
     **{f"Pad {mode}": pad(mode) for mode in ("constant", "reflect", "edge", "wrap")},
     **{f"Resize {mode}": resize(mode=mode) for mode in ("nearest", "linear", "cubic")},
     "Resize by corners": resize(mode="linear", coordinate_transformation_mode="align_corners"),
+    **{op: unary(op) for op in ("Dropout", "Expm1", "Identity", "Swish")},
+    **{op: binary(op) for op in ("GeGLU", "SwiGLU")},
+    "Flatten": lambda n, x: n.Reshape(n.Softmax(n.Flatten(x, axis=2)), IMAGE),
+    "Squeeze": lambda n, x: n.Unsqueeze(n.Softmax(n.Squeeze(x, [0])), [0]),
+    "Unsqueeze": lambda n, x: n.ReduceMax(n.Mul(n.Unsqueeze(x, [4]), [1, -0.5]), [4], keepdims=0),
+    "Upsample": lambda n, x: n.conv(n.Upsample(x, [1.0, 1, 2, 2]), 8, 8, stride=2),
+    "SplitToSequence": lambda n, x: n.ConcatFromSequence(n.SplitToSequence(x, 4, axis=1), axis=1),
+    "SequenceAt": lambda n, x: n.SequenceAt(n.SequenceConstruct(x, other(n, x)), 1),
+    "SequenceInsert": lambda n, x: n.ConcatFromSequence(n.SequenceInsert(n.SequenceEmpty(), x), axis=0),
+    "AffineGrid": lambda n, x: n.Reshape(n.AffineGrid(n.Reshape(n.ReduceMean(x, [1]), [6, 2, 3]), [6, 1, 4, 6]), IMAGE),
+    "STFT": lambda n, x: n.Reshape(n.STFT(n.Reshape(x, [1, 288, 1]), 16, n.HannWindow(15)), IMAGE),
+    "Scan": scanned,
     "Tan": unary("Tan", lambda n, x: n.Tanh(x)),
     "Sign": lambda n, x: n.Add(x, n.Mul(n.Sign(x), 0.2)),
     "Shrink": unary("Shrink", bias=0.4),
@@ -216,7 +240,7 @@ NPU_FORMS = {
     "MaxPool": pool("MaxPool", kernel_shape=[3, 3], strides=[2, 2], ceil_mode=1),
     "AveragePool": pool("AveragePool", kernel_shape=[3, 2], pads=[1, 0, 1, 1]),
     "LpPool": pool("LpPool", kernel_shape=[2, 2]),
-    **{op: pool(op) for op in ("GlobalAveragePool", "GlobalMaxPool")},
+    **{op: pool(op) for op in ("GlobalAveragePool", "GlobalLpPool", "GlobalMaxPool")},
     "Concat of channels": lambda n, x: shrunk(n, n.Concat(x, n.Mul(other(n, x), 3.0), axis=1), 16),
     "Concat of rows": lambda n, x: shrunk(n, n.Concat(x, other(n, x), axis=2)),
     "Split": lambda n, x: n.Concat(*n.Split(x, [3, 5], axis=1, outputs=2)[::-1], axis=1),
@@ -297,6 +321,11 @@ HOST_FORMS = {
     "Hardmax": lambda n, x: n.Add(x, n.Mul(n.Hardmax(x), 0.3)),
     "OneHot": lambda n, x: n.Add(x, n.OneHot(n.ArgMax(x, axis=1, keepdims=0), 8, [0, 0.3], axis=1)),
     "CumSum": lambda n, x: n.CumSum(x, 2),
+    "CumProd": lambda n, x: n.CumProd(positive(n, x), 2),
+    "CastLike": lambda n, x: n.CastLike(n.CastLike(n.Mul(x, 20.0), 0), x),
+    "TensorScatter": lambda n, x: n.TensorScatter(x, n.ReduceMax(x, [2]), [3], axis=2),
+    "Scatter": lambda n, x: n.Scatter(x, n.rng.integers(0, 8, (1, 1, 6, 6)), n.conv(x, 8, 1), axis=1),
+    "DynamicQuantizeLinear": lambda n, x: n.DequantizeLinear(*n.DynamicQuantizeLinear(x, outputs=3)),
     "TopK": lambda n, x: shrunk(n, n.TopK(x, [4], outputs=2)[0]),
     "GridSample": lambda n, x: n.GridSample(x, n.Transpose(n.Mul(n.conv(x, 8, 2), 0.2), perm=[0, 2, 3, 1])),
     "RoiAlign": lambda n, x: n.RoiAlign(x, [[0.5, 1, 5, 4.5]], [0], output_height=6, output_width=6),

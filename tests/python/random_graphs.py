@@ -13,7 +13,7 @@ class RandomGraph:
     MOST_ELEMENTS = 6000
 
     def __init__(self, seed, steps=10):
-        self.net = Net(seed, opset=19)
+        self.net = Net(seed, opset=22)
         self.rng = self.net.rng
         self.shape = [self.pick(1, 1, 2), *self.rng.integers(2, 10, self.pick(1, 2, 3, 3, 3, 3, 4)).tolist()]
         self.values = [(self.net.input("x", self.shape), self.shape)]

@@ -4,21 +4,24 @@ import re
 
 import numpy as np
 import pytest
+from onnx.reference import ReferenceEvaluator
 
 import headrace
-from forms import HOST_FORMS, IMAGE, NPU_FORMS, is_bright, rows_of
+from forms import HOST_FORMS, IMAGE, NPU_FORMS, OPSETS, is_bright, rows_of
 from headrace import _core
 from support import Net, reference, snr
 
 DEVICES = dict(re.findall(r"^\| (\S+) \| (npu|host) \|", _core.operators_page(), re.MULTILINE))
 
 
-def layers_between_convolutions(cli, form, opset, least_snr):
+def layers_between_convolutions(cli, op, form, least_snr):
     """Checks the numbers in float and in integers, and returns the program's layers."""
-    net = Net(opset=opset)
+    net = Net(opset=OPSETS.get(op, 23))
     model = net.model(net.conv(form(net, net.conv(net.input("x", IMAGE), 8, 8)), 8, 8))
     samples = net.random(16, *IMAGE)
-    (wanted,) = reference(model, {"x": samples[1]}).values()
+    inputs = {"x": samples[1]}
+    # ONNX Runtime lags behind the newest opsets.
+    (wanted,) = ReferenceEvaluator(model).run(None, inputs) if net.opset > 24 else reference(model, inputs).values()
     assert snr(wanted, *headrace.load(model).run(samples[1]).values()) > 100
     program = headrace.compile(model, samples, quiet=True)
     assert snr(wanted, *program.run(samples[1]).values()) > least_snr
@@ -28,8 +31,9 @@ def layers_between_convolutions(cli, form, opset, least_snr):
 
 @pytest.mark.parametrize("name", NPU_FORMS)
 def test_on_the_npu(cli, name):
-    assert DEVICES[name.split()[0]] == "npu"
-    layers = layers_between_convolutions(cli, NPU_FORMS[name], opset=23, least_snr=25)
+    op = name.split()[0]
+    assert DEVICES[op] == "npu"
+    layers = layers_between_convolutions(cli, op, NPU_FORMS[name], least_snr=25)
     on_host = [layer["name"].rstrip("0123456789") for layer in layers if layer["device"] == "host"]
     assert on_host == ["transpose", "quantize", "dequantize", "transpose"]
 
@@ -38,7 +42,7 @@ def test_on_the_npu(cli, name):
 def test_on_the_host(cli, name):
     op = name.split()[0]
     assert DEVICES[op] == "host" or name == "Pow of activations"
-    layers = layers_between_convolutions(cli, HOST_FORMS[name], opset=20, least_snr=22)
+    layers = layers_between_convolutions(cli, op, HOST_FORMS[name], least_snr=22)
     on_host = [node for layer in layers if layer["device"] == "host" for node in layer["onnx_nodes"]]
     assert any(node.startswith(f"{op}_") for node in on_host)
     assert {layer["device"] for layer in layers if layer["type"] == "conv"} == {"npu"}

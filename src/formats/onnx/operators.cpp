@@ -11,7 +11,7 @@ const std::map<std::string_view, Operator>& all_operators() {
           control_operators, convolution_operators, indexing_operators, microsoft_operators,
           movement_operators, normalization_operators, patch_operators, pooling_operators, product_operators,
           quantization_operators, recurrent_operators, reduction_operators, resize_operators,
-          vision_operators}) {
+          signal_operators, vision_operators}) {
       for (const Operator& entry : family()) operators.emplace(entry.name, entry);
     }
     return operators;
@@ -60,9 +60,10 @@ std::string operators_page() {
       "4-bit floats, optionals, sequences as a graph's inputs or outputs, and training modes are refused.\n\n"
       "An op marked `npu` runs there in integers when it comes before the cut and works on floats of a fixed "
       "shape.\n"
-      "Otherwise it runs on the host, in float, wherever it is in the graph. Operands that decide a shape, "
-      "such as\n"
-      "axes, pads and scales, must be constant unless the note says otherwise.\n\n"
+      "Otherwise it runs on the host, in float, wherever it is in the graph. So do changes of layout next to the\n"
+      "host, and light work between two host layers. An op on constants alone is computed at compile time.\n"
+      "Operands that decide a shape, such as axes, pads and scales, must be constant unless the note says\n"
+      "otherwise.\n\n"
       "| Operator | Runs on | Note |\n|---|---|---|\n");
   for (const auto& [name, entry] : all_operators())
     page += cat("| ", name, " | ", entry.device, " | ", entry.note, " |\n");

@@ -32,6 +32,7 @@ std::vector<Operator> quantization_operators();
 std::vector<Operator> recurrent_operators();
 std::vector<Operator> reduction_operators();
 std::vector<Operator> resize_operators();
+std::vector<Operator> signal_operators();
 std::vector<Operator> vision_operators();
 
 // Throws Error `unsupported` if the op, or its opset, is not one of ours.

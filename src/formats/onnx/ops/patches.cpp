@@ -49,7 +49,7 @@ Results import_columns_to_image(OnnxNode& n) {
   return image;
 }
 
-// The indices count in the smallest image that pools to the input. A larger `output_shape` pads that.
+// Without an `output_shape`, the result is the smallest image that pools to the input.
 Results import_unpool(OnnxNode& n) {
   const Shape pooled(fixed_sizes(n, n.input()));
   expect(pooled.rank() > 2, "it needs an image, not ", pooled);
@@ -59,14 +59,10 @@ Results import_unpool(OnnxNode& n) {
     const int axis = shape.rank();
     shape.push_back(sweep.span(kernel[axis - 2], pooled[axis]) - sweep.pad_before - sweep.pad_after);
   }
+  if (n.has_input(2)) shape = Shape(n.known_integers(2));
   const ValueId flat = n.add(ScatterElements{0}, {filled(n, {shape.elements()}, 0),
                                                   n.reshape(n.indices(1), {-1}), n.reshape(n.input(), {-1})});
-  ValueId image = n.reshape(flat, shape.to_vector());
-  const Shape wanted = n.has_input(2) ? Shape(n.known_integers(2)) : shape;
-  expect(wanted.rank() == shape.rank(), "its output_shape is ", wanted);
-  for (int axis = 0; axis < shape.rank(); ++axis)
-    image = padded(n, image, axis, 0, wanted[axis] - shape[axis]);
-  return image;
+  return n.reshape(flat, shape.to_vector());
 }
 
 // Each window is sampled into one long pixel, which leaves a 1x1 convolution for the NPU.

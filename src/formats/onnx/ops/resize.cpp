@@ -37,22 +37,23 @@ class ResizeRule {
   bool crops() const { return coordinates_ == "tf_crop_and_resize"; }
 
   // Where an output position lies in the input.
-  double source(const ResizedAxis& axis, int64_t position) const {
-    const auto x = static_cast<double>(position);
-    const auto last = static_cast<double>(axis.input - 1);
-    const double exact_output = axis.scale * static_cast<double>(axis.input);
-    const auto steps = static_cast<double>(axis.output - 1);
-    if (coordinates_ == "asymmetric") return x / axis.scale;
-    if (coordinates_ == "tf_half_pixel_for_nn") return (x + 0.5) / axis.scale;
+  template <class Real>
+  Real source(const ResizedAxis& axis, int64_t position) const {
+    constexpr Real kHalf = 0.5;
+    const auto x = static_cast<Real>(position);
+    const auto scale = static_cast<Real>(axis.scale);
+    const auto last = static_cast<Real>(axis.input - 1);
+    const auto steps = static_cast<Real>(axis.output - 1);
+    if (coordinates_ == "asymmetric") return x / scale;
+    if (coordinates_ == "tf_half_pixel_for_nn") return (x + kHalf) / scale;
     if (coordinates_ == "align_corners") return axis.output == 1 ? 0 : x * last / steps;
-    if (crops())
-      return last * (axis.region_start +
-                     (axis.region_end - axis.region_start) * (axis.output == 1 ? 0.5 : x / steps));
+    if (crops()) {
+      const double share = axis.output == 1 ? kHalf : x / steps;
+      return static_cast<Real>(last * (axis.region_start + (axis.region_end - axis.region_start) * share));
+    }
     if (coordinates_ == "pytorch_half_pixel" && axis.output == 1) return 0;
-    const double shift = coordinates_ == "half_pixel_symmetric"
-                             ? (last + 1) / 2 * (1 - static_cast<double>(axis.output) / exact_output)
-                             : 0;
-    return shift + (x + 0.5) / axis.scale - 0.5;
+    const Real shift = coordinates_ == "half_pixel_symmetric" ? (last + 1 - (steps + 1) / scale) / 2 : 0;
+    return shift + (x + kHalf) / scale - kHalf;
   }
 
   Resampling table(const ResizedAxis& axis) const {
@@ -63,11 +64,12 @@ class ResizeRule {
       table.indices.push_back(static_cast<int32_t>(std::clamp<int64_t>(index, 0, axis.input - 1)));
     };
     for (const int64_t position : counting(axis.output)) {
-      const double x = source(axis, position);
       if (mode_ == "nearest") {
-        add_tap(nearest(x, axis.scale));
+        // Which side of a boundary a position falls on is decided in float32, as ONNX Runtime does it.
+        add_tap(nearest(source<float>(axis, position), axis.scale));
         continue;
       }
+      const auto x = source<double>(axis, position);
       std::vector<double> weights;
       double total = 0;
       for (const int64_t index : counting(table.taps, static_cast<int64_t>(std::floor(x)) - reach + 1)) {
@@ -83,9 +85,7 @@ class ResizeRule {
   }
 
  private:
-  int64_t nearest(double exact, double scale) const {
-    // Runtimes work in float32, so a position a hair short of a boundary is on it.
-    const double x = static_cast<float>(exact);
+  int64_t nearest(double x, double scale) const {
     if (rounding_ == "round_prefer_floor") return static_cast<int64_t>(std::ceil(x - 0.5));
     if (rounding_ == "round_prefer_ceil") return static_cast<int64_t>(std::floor(x + 0.5));
     return static_cast<int64_t>(rounding_ == "ceil" || (rounding_ == "old" && scale < 1) ? std::ceil(x)
@@ -181,7 +181,7 @@ Results import_resize(OnnxNode& n) {
   for (int index = 0; rule.crops() && index < std::ssize(axes); ++index) {
     std::vector<uint8_t> inside;
     for (int64_t position = 0; position < axes[index].output; ++position) {
-      const double x = rule.source(axes[index], position);
+      const auto x = rule.source<double>(axes[index], position);
       inside.push_back(x >= 0 && x <= static_cast<double>(axes[index].input - 1) ? 1 : 0);
     }
     if (is_unchanged(axes[index]) || std::ranges::min(inside) == 1) continue;
