@@ -6,7 +6,15 @@ from onnx import TensorProto, helper
 IMAGE = (1, 8, 6, 6)
 TOKENS = (1, 36, 8)
 # The forms are written for opset 23, unless an op is too new or too old for that.
-OPSETS = {"Scatter": 10, "Upsample": 9, "RoiAlign": 20, "GlobalLpPool": 20, "Swish": 24, "TensorScatter": 24, "CumProd": 26}
+OPSETS = {
+    "Scatter": 10,
+    "Upsample": 9,
+    "RoiAlign": 20,
+    "GlobalLpPool": 20,
+    "Swish": 24,
+    "TensorScatter": 24,
+    "CumProd": 26,
+}
 OPSETS |= dict.fromkeys(["Expm1", "GeGLU", "SwiGLU"], 29)
 
 
@@ -166,11 +174,23 @@ def unpooled(n, x):
 
 
 def scanned(n, x):
-    ports = {name: helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in ("a", "b", "c", "d")}
+    ports = {
+        name: helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in ("a", "b", "c", "d")
+    }
     steps = [helper.make_node("Max", ["a", "b"], ["c"]), helper.make_node("Tanh", ["c"], ["d"])]
     body = helper.make_graph(steps, "step", [ports["a"], ports["b"]], [ports["c"], ports["d"]])
     start = n.ReduceMean(x, [0, 1], keepdims=0)
     return n.Unsqueeze(n.Scan(start, n.Squeeze(x, [0]), body=body, num_scan_inputs=1, outputs=2)[1], [0])
+
+
+def integer_product(op, *shape):
+    def form(n, x):
+        sums = n.node(
+            op, n.QuantizeLinear(x, 0.03, np.uint8(128)), n.rng.integers(0, 9, shape, np.uint8), np.uint8(128)
+        )
+        return n.Mul(n.Cast(sums, to=1), 0.002)
+
+    return form
 
 
 def best_channel(op):
@@ -202,7 +222,9 @@ NPU_FORMS = {
     "SplitToSequence": lambda n, x: n.ConcatFromSequence(n.SplitToSequence(x, 4, axis=1), axis=1),
     "SequenceAt": lambda n, x: n.SequenceAt(n.SequenceConstruct(x, other(n, x)), 1),
     "SequenceInsert": lambda n, x: n.ConcatFromSequence(n.SequenceInsert(n.SequenceEmpty(), x), axis=0),
-    "AffineGrid": lambda n, x: n.Reshape(n.AffineGrid(n.Reshape(n.ReduceMean(x, [1]), [6, 2, 3]), [6, 1, 4, 6]), IMAGE),
+    "AffineGrid": lambda n, x: n.Reshape(
+        n.AffineGrid(n.Reshape(n.ReduceMean(x, [1]), [6, 2, 3]), [6, 1, 4, 6]), IMAGE
+    ),
     "STFT": lambda n, x: n.Reshape(n.STFT(n.Reshape(x, [1, 288, 1]), 16, n.HannWindow(15)), IMAGE),
     "Scan": scanned,
     "Tan": unary("Tan", lambda n, x: n.Tanh(x)),
@@ -326,6 +348,8 @@ HOST_FORMS = {
     "TensorScatter": lambda n, x: n.TensorScatter(x, n.ReduceMax(x, [2]), [3], axis=2),
     "Scatter": lambda n, x: n.Scatter(x, n.rng.integers(0, 8, (1, 1, 6, 6)), n.conv(x, 8, 1), axis=1),
     "DynamicQuantizeLinear": lambda n, x: n.DequantizeLinear(*n.DynamicQuantizeLinear(x, outputs=3)),
+    "ConvInteger": integer_product("ConvInteger", 8, 8, 1, 1),
+    "MatMulInteger": integer_product("MatMulInteger", 6, 6),
     "TopK": lambda n, x: shrunk(n, n.TopK(x, [4], outputs=2)[0]),
     "GridSample": lambda n, x: n.GridSample(x, n.Transpose(n.Mul(n.conv(x, 8, 2), 0.2), perm=[0, 2, 3, 1])),
     "RoiAlign": lambda n, x: n.RoiAlign(x, [[0.5, 1, 5, 4.5]], [0], output_height=6, output_width=6),

@@ -14,7 +14,9 @@ def check(net, outputs, inputs, tolerance=1e-5):
     got = headrace.load(model).run(inputs)
     nodes = {node.output[0]: node for node in net.nodes}
     for name, wanted in reference(model, inputs).items():
-        np.testing.assert_allclose(got[name], wanted, tolerance, tolerance, err_msg=str(nodes.get(name)), strict=True)
+        np.testing.assert_allclose(
+            got[name], wanted, tolerance, tolerance, err_msg=str(nodes.get(name)), strict=True
+        )
 
 
 def given(net, *shape):
@@ -51,7 +53,9 @@ def test_automatic_padding(padding):
     outputs = []
     for size, stride in itertools.combinations_with_replacement((5, 4, 3, 2), 2):
         window = {"auto_pad": padding, "strides": [stride] * 2, "kernel_shape": [size] * 2}
-        outputs += [net.node(op, x, net.weights(2, 2, size, size), **window) for op in ("Conv", "ConvTranspose")]
+        outputs += [
+            net.node(op, x, net.weights(2, 2, size, size), **window) for op in ("Conv", "ConvTranspose")
+        ]
         outputs += [net.MaxPool(x, **window), net.AveragePool(x, count_include_pad=size % 2, **window)]
     check(net, outputs, inputs)
 
@@ -104,7 +108,9 @@ def test_work_on_rows_that_the_data_selects(threshold):
     outputs = [
         net.Concat(*corners[::-1], net.Unsqueeze(net.Cast(kept, to=1), [1]), axis=1),
         *net.TopK(net.ReduceMax(rows, [1], keepdims=0), net.Min(count, [4]), outputs=2),
-        net.Reshape(net.Sigmoid(net.MatMul(rows, net.weights(6, 8))), net.Concat(count, [2, 4], axis=0), allowzero=1),
+        net.Reshape(
+            net.Sigmoid(net.MatMul(rows, net.weights(6, 8))), net.Concat(count, [2, 4], axis=0), allowzero=1
+        ),
         net.Add(net.ConstantOfShape(count), net.Cast(net.Range(0, net.Squeeze(count), 1), to=1)),
         net.Expand([[1.0, 2]], net.Concat(count, [2], axis=0)),
         net.ScatterND(x, net.Unsqueeze(kept, [1]), net.Neg(rows)),
@@ -114,8 +120,8 @@ def test_work_on_rows_that_the_data_selects(threshold):
         net.Pad(rows, [0, 1, 2, 0]),
         net.ArgMax(rows, axis=1),
     ]
-    if threshold < 99:
-        maps = net.Reshape(rows, [-1, 1, 2, 3])
+    maps = net.Reshape(rows, [-1, 1, 2, 3])
+    if threshold < 99:  # ONNX Runtime takes no empty batch of images
         outputs += [
             net.MaxPool(net.conv(maps, 1, 2), kernel_shape=[2, 2]),
             net.ConvTranspose(maps, net.weights(1, 2, 2, 2), strides=[2, 2]),

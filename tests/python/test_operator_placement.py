@@ -21,7 +21,9 @@ def layers_between_convolutions(cli, op, form, least_snr):
     samples = net.random(16, *IMAGE)
     inputs = {"x": samples[1]}
     # ONNX Runtime lags behind the newest opsets.
-    (wanted,) = ReferenceEvaluator(model).run(None, inputs) if net.opset > 24 else reference(model, inputs).values()
+    (wanted,) = (
+        ReferenceEvaluator(model).run(None, inputs) if net.opset > 24 else reference(model, inputs).values()
+    )
     assert snr(wanted, *headrace.load(model).run(samples[1]).values()) > 100
     program = headrace.compile(model, samples, quiet=True)
     assert snr(wanted, *program.run(samples[1]).values()) > least_snr
@@ -65,3 +67,12 @@ def test_an_output_whose_size_depends_on_the_data(tmp_path):
         assert (nothing.shape, nothing.dtype) == ((4, 0), np.int64)
         sizes.add(len(got))
     assert len(sizes) > 1
+
+
+def test_every_listed_op_has_its_place_checked():
+    shown = {name.split()[0] for name in NPU_FORMS | HOST_FORMS}
+    fold_away = "Constant ConstantOfShape EyeLike Range Shape Size SequenceLength"
+    inside_other_forms = "ConcatFromSequence SequenceConstruct SequenceEmpty"
+    elsewhere = re.compile("If|Loop|.*Window|.*QLinear.*|.*QGemm|.*uantizeLinear")
+    rest = set(DEVICES) - shown - set(fold_away.split()) - set(inside_other_forms.split())
+    assert {op for op in rest if not elsewhere.fullmatch(op)} == set()

@@ -156,6 +156,22 @@ def test_interpolation_stays_on_the_npu(cli, form):
     assert snr(*reference(path, {"x": samples[0]}).values(), *program.run(samples[0]).values()) > 28
 
 
+def test_where_between_quantized_tensors(tmp_path):
+    net = Net()
+    x = net.input("x", SHAPE)
+    model = net.model(net.Where(net.random(*SHAPE) > 0, net.conv(x, 3, 3), net.conv(x, 3, 3)))
+    samples = net.random(8, *SHAPE)
+    forced = {"ForceQuantizeNoInputCheck": True}
+    path = quantized(
+        tmp_path, model, samples, ort.QuantFormat.QOperator, ort.QuantType.QUInt8, True, extra_options=forced
+    )
+    assert "QLinearWhere" in {node.op_type for node in onnx.load(path).graph.node}
+    assert (
+        snr(*reference(path, {"x": samples[0]}).values(), *headrace.compile(path).run(samples[0]).values())
+        > 50
+    )
+
+
 def test_dynamic_quantization_runs_in_float(tmp_path):
     net = Net()
     net.save(tmp_path / "float.onnx", attention(net, net.input("x", SHAPE)))

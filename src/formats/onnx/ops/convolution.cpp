@@ -75,9 +75,10 @@ struct Interleaving {
   }
 };
 
-std::vector<Interleaving> read_interleavings(const OnnxNode& n, const Shape& image,
+std::vector<Interleaving> read_interleavings(const OnnxNode& n, ValueId input,
                                              const std::vector<int64_t>& kernel) {
-  const std::vector<Sweep> sweeps = read_sweeps(n, image, kernel);
+  const std::vector<int64_t> image = image_sizes(n, input);
+  const std::vector<Sweep> sweeps = read_sweeps(n, n.shape(input), kernel);
   const std::vector<int64_t> extra = spatial_attribute(n, "output_padding", kernel.size(), 0);
   const std::vector<int64_t> wanted = n.integers("output_shape");
   const std::string_view padding = n.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
@@ -121,7 +122,7 @@ ValueId interleaved_weights(Builder& b, ValueId weights, const std::vector<Inter
 ValueId interleaved_image(Builder& b, ValueId sums, const std::vector<Interleaving>& axes, int64_t groups,
                           int64_t channels) {
   const int rank = b.rank(sums);
-  std::vector<int64_t> merged = fixed_sizes(b, sums);
+  std::vector<int64_t> merged = image_sizes(b, sums);
   std::vector<int64_t> split = merged;
   split.back() = groups;
   merged.back() = channels;
@@ -143,8 +144,7 @@ ValueId interleaved_image(Builder& b, ValueId sums, const std::vector<Interleavi
 Results import_transposed_conv(OnnxNode& n) {
   const ValueId image = n.channels_last(n.input());
   const ValueId weights = n.input(1);
-  const std::vector<Interleaving> axes =
-      read_interleavings(n, Shape(fixed_sizes(n, image)), kernel_of(n, weights));
+  const std::vector<Interleaving> axes = read_interleavings(n, image, kernel_of(n, weights));
   const int64_t groups = n.integer("group", 1);
   expect(groups >= 1 && n.shape(weights)[0] % groups == 0, n.shape(weights)[0],
          " input channels do not make ", groups, " groups");

@@ -140,7 +140,8 @@ Results import_global_pool(OnnxNode& n) {
 std::vector<Operator> pooling_operators() {
   using enum Device;
   return {
-      {"AveragePool", import_average_pool, npu, "what `ceil_mode` adds counts as padding only if the window is dilated"},
+      {"AveragePool", import_average_pool, npu,
+       "what `ceil_mode` adds counts as padding only if the window is dilated"},
       {"GlobalAveragePool", import_global_pool<Reduction::mean>, npu},
       {"GlobalLpPool", import_global_pool<Reduction::sum>, npu},
       {"GlobalMaxPool", import_global_pool<Reduction::max>, npu},

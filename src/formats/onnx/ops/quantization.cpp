@@ -60,12 +60,12 @@ Results import_dequantize(OnnxNode& n) { return real_values(n, 0, scale_axis_of(
 std::vector<Operator> quantization_operators() {
   using enum Device;
   constexpr std::string_view kKept = "the model's own scales are kept";
-  constexpr std::string_view kInFloat = "summed in float32, which is exact below 2^24";
+  constexpr std::string_view kInFloat = "its products run on the NPU; in float they are exact below 2^24";
   return {
-      {"ConvInteger", import_integer_conv, npu, kInFloat},
+      {"ConvInteger", import_integer_conv, host, kInFloat},
       {"DequantizeLinear", import_dequantize, npu, kKept},
       {"DynamicQuantizeLinear", import_dynamic_quantize, host},
-      {"MatMulInteger", import_integer_matmul, npu, kInFloat},
+      {"MatMulInteger", import_integer_matmul, host, kInFloat},
       {"QLinearConv", import_quantized_conv, npu, kKept},
       {"QLinearMatMul", import_quantized_matmul, npu, kKept},
       {"QuantizeLinear", import_quantize, npu, kKept},

@@ -4,6 +4,7 @@
 
 #include "formats/onnx/operators.h"
 #include "formats/onnx/ops/codes.h"
+#include "formats/onnx/ops/window.h"
 #include "ir/algebra.h"
 
 namespace headrace {
@@ -86,8 +87,9 @@ class ResizeRule {
 
  private:
   int64_t nearest(double x, double scale) const {
-    if (rounding_ == "round_prefer_floor") return static_cast<int64_t>(std::ceil(x - 0.5));
-    if (rounding_ == "round_prefer_ceil") return static_cast<int64_t>(std::floor(x + 0.5));
+    constexpr double kHalfOrNearly = 0.5 + 1e-6;
+    if (rounding_ == "round_prefer_floor") return static_cast<int64_t>(std::ceil(x - kHalfOrNearly));
+    if (rounding_ == "round_prefer_ceil") return static_cast<int64_t>(std::floor(x + kHalfOrNearly));
     return static_cast<int64_t>(rounding_ == "ceil" || (rounding_ == "old" && scale < 1) ? std::ceil(x)
                                                                                          : std::floor(x));
   }
@@ -112,7 +114,7 @@ std::vector<double> resize_operand(OnnxNode& n, int index) {
 
 std::vector<ResizedAxis> read_resized_axes(OnnxNode& n, const ResizeRule& rule) {
   std::vector<ResizedAxis> all;
-  for (const int64_t size : fixed_sizes(n, n.input())) all.push_back({size, size});
+  for (const int64_t size : image_sizes(n, n.input())) all.push_back({std::abs(size), std::abs(size)});
   const std::vector<int64_t> axes = n.integers("axes", counting(std::ssize(all)));
   const std::vector<double> region = rule.crops() ? resize_operand(n, 1) : std::vector<double>();
   const std::vector<double> sizes = resize_operand(n, 3);
@@ -167,7 +169,7 @@ ValueId resized(OnnxNode& n, ValueId x, const std::vector<ResizedAxis>& axes, co
   }
   for (int axis = 0; axis < std::ssize(axes); ++axis) {
     if (is_unchanged(axes[axis])) continue;
-    const Shape shape = n.shape(x).with(axis, axes[axis].output);
+    const Shape shape = Shape(fixed_sizes(n, x)).with(axis, axes[axis].output);
     const ValueId lines = regrouped(n, x, {0, axis, axis + 1, axis + 1, shape.rank()});
     x = n.reshape(n.add(Resize{{table(axis), unchanged_table(1)}}, {lines}), shape.to_vector());
   }
@@ -177,6 +179,8 @@ ValueId resized(OnnxNode& n, ValueId x, const std::vector<ResizedAxis>& axes, co
 Results import_resize(OnnxNode& n) {
   const ResizeRule rule(n);
   const std::vector<ResizedAxis> axes = read_resized_axes(n, rule);
+  expect(n.shape(n.input()).is_fixed() || (is_unchanged(axes[0]) && !n.has_input(3)),
+         "it sets the size of a batch that depends on the data");
   ValueId y = resized(n, n.cast(n.input(), DType::float32), axes, rule);
   for (int index = 0; rule.crops() && index < std::ssize(axes); ++index) {
     std::vector<uint8_t> inside;

@@ -24,17 +24,20 @@ ValueId spectra(Builder& b, ValueId frames, bool one_sided) {
   const int64_t parts = shape[3];
   const int64_t bins = one_sided ? length / 2 + 1 : length;
   expect(parts == 1 || parts == 2, "its numbers have ", parts, " parts");
-  if (length > kLongestFrame) refuse("it has frames of ", length, ", and headrace takes up to ", kLongestFrame);
+  if (length > kLongestFrame)
+    refuse("it has frames of ", length, ", and headrace takes up to ", kLongestFrame);
   std::vector<float> matrix;
   for (int64_t from = 0; from < length * parts; ++from) {
     for (int64_t to = 0; to < bins * 2; ++to) {
       // An imaginary part is a quarter of a turn ahead.
       const int64_t quarters = 4 - from % parts + to % 2;
-      matrix.push_back(static_cast<float>(cosine_of_turn(4 * (from / parts) * (to / 2) + quarters * length, 4 * length)));
+      matrix.push_back(
+          static_cast<float>(cosine_of_turn(4 * (from / parts) * (to / 2) + quarters * length, 4 * length)));
     }
   }
   const ValueId weights = b.add_constant(Tensor::of({length * parts, bins * 2}, matrix));
-  return b.reshape(matrix_product(b, regrouped(b, frames, {0, 1, 2, 4}), weights), {shape[0], shape[1], bins, 2});
+  return b.reshape(matrix_product(b, regrouped(b, frames, {0, 1, 2, 4}), weights),
+                   {shape[0], shape[1], bins, 2});
 }
 
 Results import_short_time_fourier(OnnxNode& n) {
@@ -43,8 +46,11 @@ Results import_short_time_fourier(OnnxNode& n) {
   expect(n.rank(x) == 3, "its signal has the shape ", n.shape(x));
   const int64_t samples = fixed_sizes(n, x)[1];
   const int64_t step = n.known_integer(1);
-  const int64_t length = n.has_input(3) ? n.known_integer(3) : n.has_input(2) ? Shape(fixed_sizes(n, n.input(2))).elements() : samples;
-  expect(step > 0 && length > 0 && length <= samples, "it takes frames of ", length, " every ", step, " from ", samples, " samples");
+  const int64_t length = n.has_input(3)   ? n.known_integer(3)
+                         : n.has_input(2) ? Shape(fixed_sizes(n, n.input(2))).elements()
+                                          : samples;
+  expect(step > 0 && length > 0 && length <= samples, "it takes frames of ", length, " every ", step,
+         " from ", samples, " samples");
   const ValueId starts = times(n, integers(n, counting((samples - length) / step + 1)), integers(n, {step}));
   ValueId frames = n.add(Gather{1}, {x, plus(n, unsqueezed(n, starts, {1}), integers(n, counting(length)))});
   if (n.has_input(2)) frames = times(n, frames, n.reshape(n.input(2), {length, 1}));
@@ -58,7 +64,8 @@ ValueId cosine_window(OnnxNode& n, const std::vector<double>& coefficients) {
   std::vector<double> values;
   for (const int64_t position : counting(size)) {
     double& value = values.emplace_back();
-    for (int64_t k = 0; k < std::ssize(coefficients); ++k) value += coefficients[k] * cosine_of_turn(k * position, period);
+    for (int64_t k = 0; k < std::ssize(coefficients); ++k)
+      value += coefficients[k] * cosine_of_turn(k * position, period);
   }
   const int64_t code = n.integer("output_datatype", 1);
   const std::optional<DType> dtype = dtype_from_onnx(code);

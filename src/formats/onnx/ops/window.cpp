@@ -42,4 +42,14 @@ std::vector<Sweep> read_sweeps(const OnnxNode& n, const Shape& image, const std:
   return sweeps;
 }
 
+std::vector<int64_t> image_sizes(const Builder& b, ValueId image) {
+  const Shape& shape = b.shape(image);
+  if (shape.is_fixed()) return shape.to_vector();
+  const Shape item = shape.slice(1, shape.rank());
+  expect(item.is_fixed(), "only its batch may depend on the data, and its input is ", shape);
+  std::vector<int64_t> sizes = item.to_vector();
+  sizes.insert(sizes.begin(), -1);
+  return sizes;
+}
+
 }  // namespace headrace
