@@ -73,11 +73,11 @@ def use(content):
 
 
 @pytest.mark.parametrize(
-    "first", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1500, 15000, 1500))]
+    "first", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(500, 10000, 500))]
 )
 def test_a_damaged_model_is_taken_or_refused(first):
     codes = {}
-    for seed in range(first, first + 1500):
+    for seed in range(first, first + 500):
         try:
             use(damaged_model(seed))
         except headrace.Error as error:

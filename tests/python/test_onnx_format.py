@@ -292,7 +292,7 @@ def test_all_unsupported_nodes_are_listed_at_once(cli):
     noisy = net.RandomUniformLike(net.Relu(x), name="noise")
     custom = net.Warp(net.Relu(noisy), name="warp")
     net.nodes[-1].domain = "com.example"
-    padded = net.Pad(x, net.input("pads", [8], np.int64), name="pad")
+    padded = net.Pad(x, net.input("pads", [8], np.int64), mode="reflect", name="pad")
     net.save(cli.folder / "m.onnx", custom, padded)
     message = cli.fails("parse", "m.onnx", "-o", "m.hra", code="unsupported", says="has 3 nodes that")
     assert "RandomUniformLike `noise`: headrace does not have this op" in message

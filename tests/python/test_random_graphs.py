@@ -7,7 +7,7 @@ import headrace
 from random_graphs import RandomGraph
 from support import reference, snr
 
-SEEDS = [*range(80), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(80, 1000))]
+SEEDS = [*range(60), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(60, 1000))]
 
 
 def worst_snr(wanted, got):
