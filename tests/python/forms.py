@@ -198,8 +198,8 @@ def best_channel(op):
 
 
 CAUSAL = np.tril(np.ones((36, 36), bool))
-SIMPLE_ACTIVATIONS = """Abs Celu Cos Elu Erf Gelu HardSigmoid HardSwish LeakyRelu Mish Neg Relu Selu Sigmoid Sin
-    Softplus Softsign Tanh"""
+SIMPLE_ACTIVATIONS = """Abs Celu Cos Elu Erf Gelu HardSigmoid HardSwish LeakyRelu Mish Neg Relu Selu Sigmoid
+    Sin Softplus Softsign Tanh"""
 
 # By a name that begins with the op that it shows.
 NPU_FORMS = {

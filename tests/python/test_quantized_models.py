@@ -202,7 +202,7 @@ def test_corpus_models(cli, corpus, name, size, divisor, form, codes, per_channe
     inputs = {model.graph.input[0].name: samples[0]}
     (wanted,) = reference(path, inputs).values()
     (got,) = program.run(inputs).values()
-    # One tie that rounds the other way spreads through a deep network, so the yardstick is the model's own noise.
+    # One tie that rounds the other way spreads through a deep network, so its own noise is the bound.
     own = snr(*reference(model, inputs).values(), wanted)
     print(f"{snr(wanted, got):.1f} dB from ONNX Runtime, which is {own:.1f} dB from float")
     assert snr(wanted, got) > own
