@@ -1,0 +1,44 @@
+"""Measures headrace beside its peers. Run nothing else meanwhile."""
+
+import argparse
+import sys
+
+from bench import accuracy, costs, speed
+from bench.catalogue import CORPUS, MODELS
+
+SUITES = {
+    "speed": speed.measure,
+    "load": costs.measure_loading,
+    "compile": costs.measure_compiling,
+    "accuracy": accuracy.measure_small,
+    "accuracy-large": accuracy.measure_large,
+    "embeddings": accuracy.measure_embeddings,
+}
+USUAL = ("speed", "load", "compile")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    parser.add_argument(
+        "suites", nargs="*", metavar="SUITE", help=f"{', '.join(SUITES)}; by default {', '.join(USUAL)}"
+    )
+    parser.add_argument(
+        "--models",
+        nargs="+",
+        default=[],
+        choices=MODELS,
+        metavar="NAME",
+        help="only these, for speed and accuracy",
+    )
+    arguments = parser.parse_args()
+    if unknown := set(arguments.suites) - set(SUITES):
+        parser.error(f"there is no suite {unknown.pop()}; choose from {', '.join(SUITES)}")
+    if not CORPUS.is_dir():
+        sys.exit(
+            f"bench: the corpus of models and images is not at {CORPUS}; HEADRACE_CORPUS names its place"
+        )
+    for suite in arguments.suites or USUAL:
+        SUITES[suite](arguments.models)
+
+
+main()
