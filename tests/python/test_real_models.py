@@ -112,6 +112,8 @@ PARTS = {
     "yolov8n_640": boxes_and_scores(1),
     "yolox_nano_416": boxes_and_scores(2),
 }
+# Attention spread over 1,500 keys is lost in 8-bit probabilities.
+NEED_WIDENING = ("whisper_tiny_encoder",)
 # Their LSTMs run on the host.
 RECURRENT = ("ppocr_v2_rec_en", "silero_vad_16k")
 
@@ -140,7 +142,7 @@ def check(cli, path, samples):
         trial = Trial(cli, path, samples, parts=parts)
         trial.wanted = {name: np.float16(array) for name, array in copy.wanted.items()}
         assert trial.float_snr() >= FLOAT_SNR
-    program = trial.compile()
+    program = trial.compile(min_snr=SOUND_SNR + 5 if path.stem.startswith(NEED_WIDENING) else None)
     assert trial.worst_snr(program) >= SOUND_SNR and program.snr >= SOUND_SNR
     if path.stem not in RECURRENT:
         assert trial.integer_share() >= 0.98
