@@ -95,7 +95,7 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_forms(cli, form):
     net = Transformer(TOKENS)
-    trial = Trial.of(cli, net, FORMS[form](net, net.sequence())).check(least_snr=25)
+    trial = Trial.of(cli, net, FORMS[form](net, net.sequence())).check()
     assert_attends_on_the_npu(trial)
     assert trial.host_work() == []
 
@@ -103,7 +103,7 @@ def test_forms(cli, form):
 def test_a_mask_is_kept_apart_from_scores_that_were_multiplied(cli):
     net = Transformer(TOKENS)
     build = masked(lambda net, scores: net.Sub(net.Mul(scores, np.float32(CAUSAL)), bias(CAUSAL, 1e4)))
-    trial = Trial.of(cli, net, build(net, net.sequence())).check(least_snr=25)
+    trial = Trial.of(cli, net, build(net, net.sequence())).check()
     assert "ew_sub" not in trial.types() and trial.host_work() == []
 
 

@@ -1,7 +1,7 @@
 """Small graphs with what the vendor's compiler is reported to refuse or get wrong, by the report's label.
 
-Left out are the reports whose trigger is unknown: A03, A15, B02, B16, C03, C04 and I08. The decoding of A01 to
-A16 is in test_cut.py, and the tokens of F01 and F02 are in test_attention.py.
+Left out are the reports whose trigger is unknown: A03, A15, B02, B16, C03, C04 and I08. The decoding of the
+rest of A is in test_cut.py, and the tokens of F01 and F02 are in test_attention.py.
 """
 
 import numpy as np
