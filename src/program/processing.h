@@ -29,8 +29,8 @@ struct Preprocessing {
 // The families of outputs that headrace reads: docs/postprocessing.md.
 HEADRACE_ENUM(Head, none, yolov8, yolov10, yolov5, yolox, ssd, nanodet, rtmdet, damo, classifier)
 
-// What turns stored values into scores of 0..1.
-HEADRACE_ENUM(Squashing, none, sigmoid, softmax)
+// What is still to be done to stored values, mostly to make scores of 0..1.
+HEADRACE_ENUM(Squashing, none, sigmoid, softmax, exponential)
 
 // Some values of every anchor, in one output. Value v of anchor a is its element
 // offset + a * anchor_step + v * value_step.

@@ -19,6 +19,8 @@ constexpr int64_t kMostCandidates = 3000;
 void squash(Squashing squashing, std::span<float> values) {
   if (squashing == Squashing::sigmoid) {
     for (float& value : values) value = 1 / (1 + std::exp(-value));
+  } else if (squashing == Squashing::exponential) {
+    for (float& value : values) value = std::exp(value);
   } else if (squashing == Squashing::softmax) {
     const float highest = std::ranges::max(values);
     float sum = 0;

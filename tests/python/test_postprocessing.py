@@ -35,6 +35,23 @@ def test_a_file_without_its_tail_is_recognised_in_any_order(family):
     assert_detects_as_numpy(headrace.load(model, **SCALING), detector)
 
 
+@pytest.mark.parametrize("op", ["Conv", "Exp"])
+def test_rtmdet_may_be_cut_before_its_distances_are_in_pixels(op):
+    detector = heads.RtmDet()
+    exponentials = [node.output[0] for node in detector.net.nodes if node.op_type == "Exp"]
+    ends = detector.ends if op == "Conv" else exponentials + detector.branch(1)
+    program = headrace.load(detector.net.model(*detector.outputs), end_node_names=ends, **SCALING)
+    assert_detects_as_numpy(program, detector)
+
+
+def test_four_box_channels_under_an_unknown_tail_are_not_guessed_at():
+    detector = heads.RtmDet()
+    model = detector.net.model(*(detector.net.Cos(output) for output in detector.outputs))
+    assert "postprocess" not in headrace.load(model, end_node_names=detector.cut, **SCALING).summary()
+    named = headrace.load(model, end_node_names=detector.cut, postprocess="rtmdet", **SCALING)
+    assert_detects_as_numpy(named, detector)
+
+
 def test_a_program_file_keeps_the_decoding(tmp_path):
     detector = heads.Ssd()
     model = detector.net.model(*detector.outputs)

@@ -104,12 +104,13 @@ std::optional<Postprocessing> selected_boxes(const HeadSearch& search) {
              trace_element(search.graph, search.output(0), 5).treatment != Treatment::index) {
     return std::nullopt;
   }
+  const bool has_extras = shape[2] > 6 || search.output_count() > 2;
   return Postprocessing{.head = shape[2] == 5 ? Head::rtmdet : Head::yolov10,
-                        .classes = classes_before_selection(search),
+                        .classes = has_extras ? 0 : classes_before_selection(search),
                         .groups = {group},
                         .coding = BoxCoding::corners,
                         .is_selected = true,
-                        .has_extras = shape[2] > 6 || search.output_count() > 2};
+                        .has_extras = has_extras};
 }
 
 Postprocessing joined_head(const AnchorTable& table, Head family, int64_t classes) {

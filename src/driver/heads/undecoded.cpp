@@ -192,11 +192,23 @@ Head family_with(const LevelRoles& roles) {
 // RTMDet's distances are in pixels if the graph has multiplied them by the stride.
 bool is_multiplied(const HeadSearch& search, const LevelPart& box) {
   const auto is_product = [&](int origin) { return search.source.graph.nodes[origin].op == "Mul"; };
-  return box.treatment == Treatment::computed || std::ranges::any_of(box.layer->origins, is_product);
+  const auto scales = [&](const Node* node) { return std::ranges::any_of(node->origins, is_product); };
+  const std::vector<const Node*> tail = tail_of(search.graph, search.output(box.field.output));
+  return std::ranges::any_of(tail, scales);
+}
+
+// The larger RTMDets learn the logarithms of their distances.
+bool has_exponential_boxes(const WholeModel& whole) {
+  const auto has_exp = [](const Node* node) {
+    const Activation* activation = final_activation(node->op, node->inputs.size());
+    return activation != nullptr && std::ranges::count(activation->terms, Math::exp, &Term::function) > 0;
+  };
+  const ValueId boxes = whole.graph.outputs()[whole.head.groups[0].box.output].value;
+  return whole.head.head == Head::rtmdet && std::ranges::any_of(tail_of(whole.graph, boxes), has_exp);
 }
 
 std::optional<Postprocessing> anchor_free_head(const HeadSearch& search, std::span<const PyramidLevel> levels,
-                                               std::optional<Head> family, int64_t classes) {
+                                               std::optional<Head> family, int64_t classes, bool is_exponential = false) {
   Postprocessing head;
   // A segmenter's prototypes are one map, finer than any level.
   if (levels.size() > 2 && levels[0].parts.size() == 1 && levels[1].parts.size() > 1) {
@@ -218,7 +230,11 @@ std::optional<Postprocessing> anchor_free_head(const HeadSearch& search, std::sp
     group.box = roles->box.field;
     group.scores = roles->scores.squashed();
     if (roles->objectness) group.objectness = roles->objectness->squashed();
-    if (head.head == Head::rtmdet && is_multiplied(search, roles->box)) group.unit = {1, 1};
+    if (is_exponential && roles->box.treatment == Treatment::raw) {
+      group.box.squashing = Squashing::exponential;
+    } else if (head.head == Head::rtmdet && is_multiplied(search, roles->box)) {
+      group.unit = {1, 1};
+    }
   }
   head.coding = head.bins > 1 ? BoxCoding::distributions : BoxCoding::distances;
   if (head.head == Head::yolox) head.coding = BoxCoding::cell_log_size;
@@ -246,8 +262,9 @@ std::optional<Postprocessing> find_pyramid_head(const HeadSearch& search, const 
                ? head
                : anchor_free_head(search, levels, Head::yolov8, whole->head.classes);
   }
-  return anchor_free_head(search, levels, family,
-                          whole != nullptr ? whole->head.classes : search.label_count);
+  const bool knows_classes = whole != nullptr && whole->head.classes > 0;
+  return anchor_free_head(search, levels, family, knows_classes ? whole->head.classes : search.label_count,
+                          whole != nullptr && has_exponential_boxes(*whole));
 }
 
 }  // namespace headrace
