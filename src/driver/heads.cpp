@@ -65,7 +65,8 @@ std::optional<Postprocessing> find_head(const Archive& archive, const HeadSearch
     }
     // Several families have four box channels, and a tail that is none of theirs may read them in any way.
     std::optional<Postprocessing> head = find_detector_head(search, nullptr);
-    const bool is_a_guess = head && (head->coding == BoxCoding::distances || head->coding == BoxCoding::cell_log_size);
+    const bool is_a_guess =
+        head && (head->coding == BoxCoding::distances || head->coding == BoxCoding::cell_log_size);
     return is_a_guess && !search.named ? std::nullopt : head;
   }
   return find_detector_head(search, nullptr);

@@ -1,3 +1,6 @@
+import json
+
+import cv2
 import numpy as np
 import onnx
 import onnxruntime
@@ -7,6 +10,7 @@ from onnx import TensorProto, helper
 import headrace
 import heads
 from support import Net, reference, snr
+from test_eval import coco_detection, coco_scores
 
 
 def optimized_session(path):
@@ -14,6 +18,7 @@ def optimized_session(path):
     options = onnxruntime.SessionOptions()
     options.add_session_config_entry("session.x64quantprecision", "1")
     options.log_severity_level = 3
+    options.intra_op_num_threads = 1
     return onnxruntime.InferenceSession(path, options)
 
 
@@ -288,3 +293,78 @@ def test_what_cannot_be_said_is_refused_by_name(cli):
     headrace.load(net.model(states)).save(cli.folder / "m.hrp")
     cli.fails("export", "m.hrp", "--to", "qdq", "-o", "q.onnx", code="export-unsupported", says="(memory)")
     assert not (cli.folder / "q.onnx").exists()
+
+
+def preparation(program, settings):
+    """From an image file to the program's inputs."""
+    net, (port,) = Net(), program.inputs
+    identity = headrace.load(net.model(net.input(port.name, port.shape)), **settings)
+    return identity.run_image
+
+
+def yolov8_boxes(output):
+    return output[0, :4].T, output[0, 4:].T
+
+
+def yolox_boxes(output):
+    sides = [416 // stride for stride in heads.STRIDES]
+    cells = np.concatenate([np.indices((side, side))[::-1].reshape(2, -1).T for side in sides])
+    strides = np.repeat(heads.STRIDES, np.square(sides))[:, None]
+    boxes = np.concatenate([output[0, :, :2] + cells, np.exp(output[0, :, 2:4])], 1) * strides
+    return boxes, output[0, :, 4:5] * output[0, :, 5:]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "settings", "decode"),
+    [
+        ("yolox_nano_416", {"preprocess": "raw", "bgr": True}, yolox_boxes),
+        ("yolo11n_320", {"preprocess": "ultralytics"}, yolov8_boxes),
+    ],
+)
+def test_a_trained_detector_scores_the_same_in_onnx_runtime(cli, corpus, name, settings, decode):
+    settings = {"resize_mode": "letterbox-corner", "quiet": True, **settings}
+    program = headrace.compile(corpus / f"models/{name}.onnx", corpus / "coco/calib", **settings)
+    exported(cli, program)
+    session, prepare = optimized_session(cli.folder / "qdq.onnx"), preparation(program, settings)
+    annotations = json.loads((corpus / "coco/instances_val.json").read_text())
+    categories = sorted(category["id"] for category in annotations["categories"])
+    found = [], []
+    for image in annotations["images"]:
+        x = prepare(corpus / "coco/val" / image["file_name"])
+        scale = max(image["width"], image["height"]) / program.inputs[0].shape[-1]
+        for kept, output in zip(found, [*program.run(x).values(), *session.run(None, x)], strict=True):
+            boxes, scores = decode(output)
+            anchors, classes = np.nonzero(scores > 0.01)
+            edges, scores = heads.corners(*np.split(boxes[anchors] * scale, 2, 1)), scores[anchors, classes]
+            sized = np.concatenate([edges[:, :2], edges[:, 2:] - edges[:, :2]], 1)
+            for at in cv2.dnn.NMSBoxesBatched(sized.tolist(), scores.tolist(), classes.tolist(), 0, 0.65):
+                kept.append(coco_detection(image["id"], categories[classes[at]], scores[at], edges[at]))
+    ours, theirs = (coco_scores(corpus / "coco/instances_val.json", kept)[0] for kept in found)
+    assert ours > 25
+    assert theirs == pytest.approx(ours, abs=0.3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("mobilenet_v1_025_224", {"mean": 127.5, "std": 127.5}),
+        ("squeezenet_v11_227", {"mean": (104, 117, 123), "bgr": True}),
+    ],
+)
+def test_a_trained_classifier_scores_the_same_in_onnx_runtime(cli, corpus, name, settings):
+    program = headrace.compile(
+        corpus / f"models/{name}.onnx", corpus / "imagenet/train", quiet=True, **settings
+    )
+    exported(cli, program)
+    session, prepare = optimized_session(cli.folder / "qdq.onnx"), preparation(program, settings)
+    right = []
+    for line in (corpus / "imagenet/val/labels.tsv").read_text().splitlines():
+        file, index = line.split("\t")
+        x = prepare(corpus / "imagenet/val" / file)
+        outputs = [*program.run(x).values(), *session.run(None, x)]
+        right.append([output[0, -1000:].argmax() == int(index) for output in outputs])
+    ours, theirs = 100 * np.mean(right, 0)
+    assert ours > 50
+    assert theirs == pytest.approx(ours, abs=0.3)

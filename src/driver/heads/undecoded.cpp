@@ -208,7 +208,8 @@ bool has_exponential_boxes(const WholeModel& whole) {
 }
 
 std::optional<Postprocessing> anchor_free_head(const HeadSearch& search, std::span<const PyramidLevel> levels,
-                                               std::optional<Head> family, int64_t classes, bool is_exponential = false) {
+                                               std::optional<Head> family, int64_t classes,
+                                               bool is_exponential = false) {
   Postprocessing head;
   // A segmenter's prototypes are one map, finer than any level.
   if (levels.size() > 2 && levels[0].parts.size() == 1 && levels[1].parts.size() > 1) {
