@@ -6,6 +6,8 @@ from support import ROOT
 
 CODE = r'"([a-z][a-z0-9-]*)"'
 REPORTS = re.compile(rf"\b(Error|error|warn|note)[({{]\s*{CODE},|Severity::(\w+),\s*{CODE}")
+# A function that returns an Error may build it from braces alone.
+BUILDERS = re.compile(r"^( *)Error \w+\([^;]*?\{$.*?^\1\}", re.MULTILINE | re.DOTALL)
 ROW = re.compile(r"^\| `([a-z0-9-]+)` \| ([a-z, ]+) \| \S.* \| \S.* \|$", re.MULTILINE)
 
 
@@ -15,7 +17,8 @@ def reported():
         for path in (ROOT / folder).rglob("*"):
             if path.suffix not in (".h", ".cpp", ".py"):
                 continue
-            for call, code, severity, other_code in REPORTS.findall(path.read_text()):
+            text = BUILDERS.sub(lambda body: body[0].replace("return {", "Error{"), path.read_text())
+            for call, code, severity, other_code in REPORTS.findall(text):
                 kind = severity or {"warn": "warning"}.get(call, call.lower())
                 found.add((code or other_code, kind))
     return found
