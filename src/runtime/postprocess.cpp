@@ -214,8 +214,8 @@ std::vector<Guess> classify(const Postprocessing& postprocessing, std::span<cons
   const int64_t first_class = postprocessing.has_background ? 1 : 0;
   std::vector<int64_t> order(postprocessing.classes);
   std::iota(order.begin(), order.end(), first_class);
-  std::ranges::stable_sort(order, std::greater(), [&](int64_t index) {
-    return std::isnan(scores[index]) ? -INFINITY : scores[index];
+  std::ranges::sort(order, {}, [&](int64_t index) {
+    return std::pair(std::isnan(scores[index]) ? INFINITY : -scores[index], index);
   });
   order.resize(std::clamp<int64_t>(count, 0, postprocessing.classes));
   squash(field.squashing, scores);

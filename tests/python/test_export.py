@@ -219,7 +219,8 @@ def statistics(net, x):
 
 
 def functions(net, x):
-    names = "Elu Softplus Exp Sin Cos Abs Sign Floor Ceil Round Tan Atan Sinh Cosh Asinh ThresholdedRelu Reciprocal Gelu"
+    names = "Elu Softplus Exp Sin Cos Abs Sign Floor Ceil Round "
+    names += "Tan Atan Sinh Cosh Asinh ThresholdedRelu Reciprocal Gelu"
     inside = [net.node(op, net.Sigmoid(x)) for op in ("Log", "Sqrt", "Asin", "Acos", "Atanh")]
     pairs = [net.node(op, x, net.Cos(x)) for op in ("PRelu", "Min", "Max", "Div")]
     return [

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <tuple>
 
 namespace headrace {
 namespace {
@@ -84,8 +85,10 @@ PrecisionTable::PrecisionTable(std::span<const JudgedImage> images) {
     for (const auto& entry : images[image].detections) entries[entry.class_index].emplace_back(&entry, image);
   }
   for (auto& [class_index, ranking] : rankings) {
-    std::ranges::stable_sort(entries[class_index], std::greater(),
-                             [](const auto& pair) { return pair.first->score; });
+    // Ties go by image, and then by their place in it.
+    std::ranges::sort(entries[class_index], {}, [](const auto& pair) {
+      return std::tuple(-pair.first->score, pair.second, pair.first);
+    });
     for (const auto& [entry, image] : entries[class_index]) {
       for (int level = 0; level < kOverlapLevels; ++level) {
         if (entry->verdicts[level] != Verdict::wrong)

@@ -144,7 +144,9 @@ std::optional<LevelRoles> roles_in(std::vector<LevelPart> parts, std::optional<H
     return LevelRoles{parts[0].columns(count, 4 * kNanoDetBins), parts[0].columns(0, count)};
   }
   // Where widths coincide, the order in which exporters write the layers decides: boxes before scores.
-  std::ranges::stable_sort(parts, {}, [](const LevelPart& part) { return part.layer->position; });
+  std::ranges::sort(parts, {}, [](const LevelPart& part) {
+    return std::tuple(part.layer->position, part.field.output, part.field.offset);
+  });
   const auto take = [&](auto fits) -> std::optional<LevelPart> {
     const auto found = std::ranges::find_if(parts, fits);
     if (found == parts.end()) return std::nullopt;
