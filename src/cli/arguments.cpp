@@ -14,14 +14,18 @@ namespace {
 template <class Number>
 std::vector<Number> parse_numbers(std::string_view flag, std::string_view text) {
   constexpr std::string_view kSeparators = ",x []()";
+  const auto refusal = [&] {
+    return Error("usage", cat(flag, " takes ", std::is_integral_v<Number> ? "whole " : "",
+                              "numbers with commas between them, not ", ticked(text)));
+  };
+  // No sizes are the shape of a scalar, but no other list may be empty.
+  if (!std::is_integral_v<Number> && text.find_first_not_of(kSeparators) == std::string_view::npos)
+    throw refusal();
   std::vector<Number> numbers;
   for (size_t at = 0; (at = text.find_first_not_of(kSeparators, at)) != std::string_view::npos;) {
     const size_t end = std::min(text.find_first_of(kSeparators, at), text.size());
     const auto [stop, fault] = std::from_chars(text.data() + at, text.data() + end, numbers.emplace_back());
-    if (fault != std::errc() || stop != text.data() + end) {
-      throw Error("usage", cat(flag, " takes ", std::is_integral_v<Number> ? "whole " : "",
-                               "numbers with commas between them, not ", ticked(text)));
-    }
+    if (fault != std::errc() || stop != text.data() + end) throw refusal();
     at = end;
   }
   return numbers;

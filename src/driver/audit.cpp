@@ -1,5 +1,7 @@
 #include "driver/audit.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <set>
@@ -62,6 +64,11 @@ double middle_of(std::vector<double> values) {
   return values.empty() ? NAN : values[values.size() / 2];
 }
 
+// Adding zero drops the sign of a negative one.
+std::string range_text(float lowest, float highest) {
+  return fmt::format("{:.3g}..{:.3g}", lowest + 0.0F, highest + 0.0F);
+}
+
 class Audit {
  public:
   Audit(const CalibrationData& data, const Archive& archive, const Network& network, const Workshop& shop)
@@ -80,10 +87,7 @@ class Audit {
   }
 
  private:
-  std::string span_text() const {
-    return cat("the calibration data spans ", std::round(lowest_ * 100) / 100, "..",
-               std::round(highest_ * 100) / 100);
-  }
+  std::string span_text() const { return cat("the calibration data spans ", range_text(lowest_, highest_)); }
 
   std::string where() const {
     const std::string source =
@@ -154,7 +158,7 @@ class Audit {
       return false;
     const float lowest = -stated->mean[0] / stated->std[0];
     const float highest = (255 - stated->mean[0]) / stated->std[0];
-    const std::string expectation = cat("but this model expects ", lowest, "..", highest);
+    const std::string expectation = cat("but this model expects ", range_text(lowest, highest));
     const bool user_decided = archive_.image_options.preset || !archive_.image_options.mean.empty() ||
                               !archive_.image_options.std.empty();
     if (highest_ > 32 * highest && !user_decided) {

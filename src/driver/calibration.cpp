@@ -21,6 +21,8 @@ bool has_extension(const std::string& path, std::initializer_list<std::string_vi
   return std::ranges::count(extensions, extension) > 0;
 }
 
+bool is_array_path(const std::string& path) { return has_extension(path, {".npy", ".npz"}); }
+
 bool is_image_path(const std::string& path) {
   if (has_extension(path, {".jpg", ".jpeg", ".png", ".bmp", ".webp"})) return true;
   return !has_extension(path, {".txt", ".json", ".xml", ".npy", ".npz"}) && is_image(read_file(path));
@@ -72,7 +74,10 @@ class CalibrationReader {
     if (std::filesystem::is_directory(options_.path, unknown)) return from_files(list_files(options_.path));
     const Bytes file = read_file(options_.path);
     if (is_npy(file) || is_npz(file)) return from_arrays({read_arrays(options_.path)});
-    return from_files(is_image(file) ? std::vector{options_.path} : listed_files(options_.path, file));
+    if (is_image(file)) return from_images({options_.path});
+    // A folder may hold other things, but every file in a list was meant as a sample.
+    const std::vector<std::string> listed = listed_files(options_.path, file);
+    return std::ranges::all_of(listed, is_array_path) ? from_files(listed) : from_images(listed);
   }
 
  private:
@@ -95,7 +100,7 @@ class CalibrationReader {
     if (!images.empty()) return from_images(images);
     std::vector<std::vector<NamedTensor>> files;
     for (const std::string& path : paths) {
-      if (has_extension(path, {".npy", ".npz"})) files.push_back(read_arrays(path));
+      if (is_array_path(path)) files.push_back(read_arrays(path));
     }
     return from_arrays(files);
   }

@@ -43,8 +43,7 @@ class Compilation {
 
   Program quantized_program() {
     parse_stage();
-    if (!archive_.quantized || options_.calibration.is_given() || options_.tunes_quantization() ||
-        options_.analyses_noise) {
+    if (!archive_.quantized || options_.asks_for_quantization()) {
       archive_.quantized = in_stage("optimize", [this] { return optimize_stage(); });
     }
     archive_.quantized = with_processing(*archive_.quantized, archive_.quantized->findings);
