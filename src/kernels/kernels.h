@@ -39,7 +39,7 @@ struct DotKernel {
   void (*run)(const DotTile&) = nullptr;
 };
 
-// Like a dot kernel, but each channel reads only its own input, which is a float or an unwidened byte.
+// Like a dot kernel, but each channel reads only its own input: a float, an unwidened byte, or an int16.
 struct DepthwiseRow {
   const std::byte* input;
   int64_t pixel_pitch;
@@ -62,6 +62,45 @@ struct DotFamily {
   // By the number of vectors of channels, less one, and then from the tallest tile down to a single row.
   DotKernel tiles[kMaxVectors][kHeights];
   void (*depthwise)(const DepthwiseRow&);
+};
+
+// Winograd's F(4x4, 3x3) turns 6x6 pixels into 36 points, which are multiplied one by one with the
+// transformed weights, and 36 such products into 4x4 outputs.
+inline constexpr int kWinogradSide = 6;
+inline constexpr int kWinogradOutputs = 4;
+
+// Each point is a row of int16, for the bytes less 128. There are at least twice as many channels as lanes.
+struct WinogradInput {
+  const std::byte* const* pixels;  // [6][6]
+  int64_t channels;
+  std::byte* out;
+  int64_t point_pitch;
+};
+
+// Products come from weights that are transformed to 576 times their value, and may have wrapped.
+// The sums are right if they are below 2^25 in magnitude.
+struct WinogradOutput {
+  const std::byte* products;
+  int64_t point_pitch;
+  int64_t vectors;  // of channels
+  std::byte* sums;  // int32 [4 lines][4][vector][lane]
+  int64_t line_pitch;
+};
+
+// A product of 16-bit numbers as the products of their bytes, added up in double, which is exact for them:
+// out = fma(float(row term + column term + the sum over planes of sum * weight), scale, bias).
+struct PlaneSums {
+  const int32_t* sums;  // [plane][row][width]
+  int64_t plane_size;
+  int planes;  // 1, 2 or 4
+  double weights[4];
+  int64_t rows;
+  int64_t width;
+  const double* row_terms;  // may be null
+  const double* column_terms;
+  const float* scales;
+  const float* biases;
+  float* out;  // [row][width]
 };
 
 enum class Format : uint8_t { float32, uint8, uint16, int32 };
@@ -143,6 +182,12 @@ struct Kernels {
   // out[column][row] = in[row][column], for elements of four bytes.
   void (*transpose)(const std::byte* in, int64_t in_pitch, std::byte* out, int64_t out_pitch, int64_t rows,
                     int64_t columns);
+  void (*join_planes)(const PlaneSums&);
+
+  // Optional, and only ever a faster way to the same sums: products of two int16, which wrap.
+  DotFamily short_dot = {};
+  void (*winograd_input)(const WinogradInput&) = nullptr;
+  void (*winograd_output)(const WinogradOutput&) = nullptr;
 };
 
 // The tables that this CPU can run, slowest first.

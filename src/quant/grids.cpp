@@ -276,6 +276,14 @@ std::vector<double> GridChooser::expected_noise(const Grids& grids) const {
                                   signal_of(facts.seen));
     noise[facts.family] += facts.sensitivity * error;
   }
+  // Small probabilities all round down, so over many keys their errors add up instead of cancelling.
+  for (const ValueId value : classes_.values()) {
+    const Node* producer = graph_.producer(value);
+    if (producer == nullptr || !producer->is<Softmax>() || producer->as<Softmax>()->logarithm) continue;
+    const double lost_mass =
+        0.1 * static_cast<double>(graph_.shape(value).channels()) * grids.at(value)->scale(0);
+    noise[classes_.family(value)] += lost_mass * lost_mass;
+  }
   return noise;
 }
 

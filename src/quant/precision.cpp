@@ -22,7 +22,7 @@ struct Thresholds {
   float within_budget;
   float at_any_cost;
 };
-constexpr Thresholds kForMeasured = {45, 40, 33, 10};  // at the cut
+constexpr Thresholds kForMeasured = {45, 40, 33, 20};  // at the cut
 constexpr Thresholds kForExpected = {34, 26, 24, 12};  // in its readers
 
 // The multiply-accumulates that read each family.

@@ -95,8 +95,7 @@ std::function<float(const Index&)> biased_sums(const ConvProblem& problem, const
   return [&problem, &in, bias, x, w = in[kWeights].tensor.to_vector<int64_t>()](const Index& at) {
     const auto sum = static_cast<float>(window_sum(problem, x.data(), w.data(), at));
     const float scale = in[kWeights].type.quantization->scales[at[3]];
-    const bool wide = problem.in.bits == 16 || problem.weight_bits == 16;
-    return wide ? sum * scale + bias[at[3]] : std::fma(sum, scale, bias[at[3]]);
+    return std::fma(sum, scale, bias[at[3]]);
   };
 }
 
@@ -184,6 +183,45 @@ TEST(Conv, CutsLargeImagesIntoBands) {
     EXPECT_TRUE(conv_is_right({{1, 17, 16, 70}, {70, 1, 3, 3}, padded_conv(1, 70), in}));
     EXPECT_TRUE(conv_is_right({{1, 47, 47, 4}, {9, 4, 1, 1}, {}, in}));
     EXPECT_TRUE(conv_is_right({{1, 5, 5, 40}, {150, 40, 3, 3}, padded_conv(1), in}));
+  }
+}
+
+// These are wide and large enough for Winograd's transform, on the back ends that have it.
+TEST(IntegerConv, IsExactThroughWinogradTiles) {
+  const Precision bytes = {8, Scaling::per_channel};
+  const Conv uneven = {{Sweep{1, 1, 0, 2}, Sweep{1, 1, 3, 0}}, 1, {Activation::of(Math::tanh)}};
+  EXPECT_TRUE(conv_is_right({.image = {1, 28, 28, 64},
+                             .filter = {16, 64, 3, 3},
+                             .op = padded_conv(1),
+                             .in = bytes,
+                             .addend = bytes}));
+  EXPECT_TRUE(conv_is_right(
+      {.image = {2, 15, 22, 67}, .filter = {70, 67, 3, 3}, .op = uneven, .in = bytes, .out = Precision{32}}));
+}
+
+// Each row's weights have one sign and the inputs are at their ends, so the sums reach the bound that the
+// faster paths are proven to, or with one more channel pass it.
+TEST(IntegerConv, SumsExtremesExactlyEitherSideOfTheFastPathsBounds) {
+  for (const auto& [bits, channels] : {std::pair(8, 229), {8, 230}, {16, 28}, {16, 29}}) {
+    const int32_t highest = (1 << bits) - 1;
+    for (const int32_t code : {0, highest}) {
+      const Shape image = {1, 30, 30, channels};
+      const Shape filter = {32, channels, 3, 3};
+      const Type input = Type::quantized(image, {Scaling::per_tensor, bits, 0, {1}, {highest - code}});
+      const Type weights = Type::quantized(filter, {Scaling::per_weight_row, 8, 0, std::vector(32, 1.0F)});
+      std::vector<int8_t> rows(filter.elements(), 127);
+      std::fill(rows.begin(), rows.begin() + std::ssize(rows) / 2, -127);
+      const std::vector<Sample> in = {
+          {input, Tensor::of(image, std::vector(image.elements(), code)).cast(input.dtype)},
+          as_constant({weights, Tensor::of(filter, rows)}),
+          as_constant({{DType::float32, {32}}, Tensor::zeros(DType::float32, {32})})};
+      const Type output = {DType::float32, {1, 28, 28, 32}};
+      const int64_t sum = int64_t{9} * channels * 127 * (2 * code - highest);
+      const Tensor expected = tabulate(
+          output.shape, [&](const Index& at) { return static_cast<float>(at[3] < 16 ? -sum : sum); });
+      EXPECT_TRUE(is_exactly(run_layer(Conv{}, in, output), expected))
+          << bits << " bits, " << channels << " channels";
+    }
   }
 }
 

@@ -34,6 +34,12 @@ struct Avx2 {
     return ints(_mm256_cvtepu16_epi32(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from))));
   }
 
+  using Shorts [[gnu::vector_size(32)]] = int16_t;
+  static Shorts load_shorts(const std::byte* from) {
+    return __builtin_bit_cast(Shorts,
+                              _mm256_cvtepu8_epi16(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from))));
+  }
+
   static __m128i shorts(Ints value) {
     return _mm_packus_epi32(_mm256_castsi256_si128(raw(value)), _mm256_extracti128_si256(raw(value), 1));
   }
@@ -69,9 +75,10 @@ struct Avx2Pairs {
 
 }  // namespace
 
-constinit const Kernels kAvx2Kernels =
+constinit const Kernels kAvx2Kernels = generic::with_short_dot<Avx2>(
     generic::kernel_table<Avx2>(Isa::avx2, generic::dot_family<Avx2, generic::FloatDot<Avx2>, float, 10, 6>(),
-                                generic::dot_family<Avx2, Avx2Pairs, uint8_t, 8, 6>());
+                                generic::dot_family<Avx2, Avx2Pairs, uint8_t, 8, 6>()),
+    generic::dot_family<Avx2, Avx2Pairs, uint16_t, 8, 6>());
 
 }  // namespace headrace
 #endif

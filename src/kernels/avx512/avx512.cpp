@@ -34,6 +34,11 @@ struct Avx512 {
   static Ints load(const uint8_t* from) { return ints(_mm512_cvtepu8_epi32(_mm_loadu_epi8(from))); }
   static Ints load(const uint16_t* from) { return ints(_mm512_cvtepu16_epi32(_mm256_loadu_epi16(from))); }
 
+  using Shorts [[gnu::vector_size(64)]] = int16_t;
+  static Shorts load_shorts(const std::byte* from) {
+    return __builtin_bit_cast(Shorts, _mm512_cvtepu8_epi16(_mm256_loadu_epi8(from)));
+  }
+
   static void store(float* to, Floats value) { _mm512_storeu_ps(to, value); }
   static void store(int32_t* to, Ints value) { _mm512_storeu_si512(to, raw(value)); }
   static void store(uint8_t* to, Ints value) { _mm_storeu_epi8(to, _mm512_cvtepi32_epi8(raw(value))); }
@@ -77,11 +82,23 @@ struct Avx512Quads {
   }
 };
 
+struct Avx512Pairs {
+  static constexpr Packing kPacking = Packing::two_shorts;
+  using Lane = int32_t;
+  HEADRACE_INLINE static Avx512::Ints multiply_add(Avx512::Ints sums, Avx512::Ints inputs,
+                                                   Avx512::Ints weights) {
+    asm("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(inputs), "v"(weights));
+    return sums;
+  }
+};
+
 }  // namespace
 
-constinit const Kernels kAvx512Kernels = generic::kernel_table<Avx512>(
-    Isa::avx512, generic::dot_family<Avx512, generic::FloatDot<Avx512>, float, 10, 10, 8, 6>(),
-    generic::dot_family<Avx512, Avx512Quads, uint8_t, 10, 10, 8, 6>());
+constinit const Kernels kAvx512Kernels = generic::with_short_dot<Avx512>(
+    generic::kernel_table<Avx512>(
+        Isa::avx512, generic::dot_family<Avx512, generic::FloatDot<Avx512>, float, 10, 10, 8, 6>(),
+        generic::dot_family<Avx512, Avx512Quads, uint8_t, 10, 10, 8, 6>()),
+    generic::dot_family<Avx512, Avx512Pairs, uint16_t, 10, 10, 8, 6>());
 
 }  // namespace headrace
 #endif

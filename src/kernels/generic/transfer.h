@@ -51,19 +51,30 @@ class ColumnWriter {
     }
   }
 
+  // Codes rise with their values, so for integers a clip can join the clamp that follows it, at no cost.
+  HEADRACE_INLINE void clip_to(float lowest, float highest) {
+    const Floats<S> top = code_of(S::splat(highest));
+    lowest_ = code_of(S::splat(lowest));
+    highest_ = top;
+  }
+
   template <class Lanes>
   HEADRACE_INLINE void put(Floats<S> value, Lanes lanes) {
     if constexpr (std::is_same_v<T, float>) {
       store<S>(reinterpret_cast<T*>(data_), value, lanes);
     } else {
-      constexpr float kHighest = sizeof(T) == 1 ? 255 : 65535;
-      value = S::min(S::max(S::fma(value, inverse_scale_, zero_point_), S::splat(0.0F)), S::splat(kHighest));
-      store<S>(reinterpret_cast<T*>(data_), S::to_ints(value), lanes);
+      store<S>(reinterpret_cast<T*>(data_), S::to_ints(code_of(value)), lanes);
     }
     data_ += pitch_;
   }
 
  private:
+  HEADRACE_INLINE Floats<S> code_of(Floats<S> value) const {
+    return S::min(S::max(S::fma(value, inverse_scale_, zero_point_), lowest_), highest_);
+  }
+
+  Floats<S> lowest_ = S::splat(0.0F);
+  Floats<S> highest_ = S::splat(sizeof(T) == 1 ? 255.0F : 65535.0F);
   std::byte* data_;
   int64_t pitch_;
   Floats<S> zero_point_{};
@@ -87,17 +98,22 @@ void transfer_columns(const Transfer& job) {
   for_each_vector<S>(job.channels, [&](int64_t channel, auto lanes) {
     ColumnReader<S, In> in(job.in, channel);
     ColumnWriter<S, Out> out(job.out, channel);
+    // A float input could be a NaN, which must pass through the clip.
+    constexpr bool kClipsInCodes = std::is_same_v<In, int32_t> && !std::is_same_v<Out, float>;
     if (job.addend.data == nullptr) {
+      constexpr bool kJoins = kClipsInCodes && kActivation == Fused::clip;
+      if constexpr (kJoins) out.clip_to(alpha, beta);
       for (int64_t row = 0; row < rows; ++row)
-        out.put(activate<S, kActivation>(in.next(lanes), alpha, beta), lanes);
+        out.put(activate<S, kJoins ? Fused::none : kActivation>(in.next(lanes), alpha, beta), lanes);
       return;
     }
     ColumnReader<S, Out> addend(job.addend, channel);
     const float lowest = job.lowest;
     const float highest = job.highest;
+    if constexpr (kClipsInCodes) out.clip_to(lowest, highest);
     for (int64_t row = 0; row < rows; ++row) {
       const Floats<S> sum = activate<S, kActivation>(in.next(lanes), alpha, beta) + addend.next(lanes);
-      out.put(Functions<S>::clip(sum, lowest, highest), lanes);
+      out.put(kClipsInCodes ? sum : Functions<S>::clip(sum, lowest, highest), lanes);
     }
   });
 }

@@ -8,6 +8,7 @@
 
 #include "runtime/steps/conv_weights.h"
 #include "runtime/steps/finisher.h"
+#include "runtime/steps/winograd.h"
 
 namespace headrace {
 namespace {
@@ -37,8 +38,8 @@ class ConvRun {
     in_size_ = pointwise ? Size{1, 1, out.rows()} : Size{in_.shape[0], in_.shape[1], in_.shape[2]};
     out_size_ = pointwise ? in_size_ : Size{out[0], out[1], out[2]};
     const Format format = layer.input.format();
-    input_planes_ = format == Format::uint16 ? 2 : 1;
-    stager_ = {format, weights.is_depthwise() && weights.is_integer()
+    input_planes_ = format == Format::uint16 && !weights.takes_whole_shorts() ? 2 : 1;
+    stager_ = {format, weights.is_depthwise() && weights.is_integer() && !weights.takes_whole_shorts()
                            ? 1
                            : packed_element_bytes(weights.family().packing)};
     pixel_bytes_ = weights.inputs() * stager_.staged_bytes;
@@ -107,8 +108,8 @@ class ConvRun {
     const int64_t batch = kMaxBatchRows * weights_.panels().widest();
     take(Workers::kTagBytes);
     offsets_at_ = take(runs() * 8);
-    sums_at_ = take(batch * 4);
-    totals_at_ = take(input_planes_ * weights_.planes() > 1 ? batch * 8 : 0);
+    sums_at_ = take(batch * 4 * input_planes_ * weights_.planes());
+    reals_at_ = take(input_planes_ * weights_.planes() > 1 ? batch * 4 : 0);
     spare_at_ = take(batch * 4 * layer_.finisher.spare_floats());
     plane_bytes_ =
         staged_ ? Shape{sweeps_[0].span(weights_.height(), band_rows_), line_bytes_}.elements() : 0;
@@ -134,9 +135,10 @@ class ConvRun {
     const int64_t end = std::clamp(in_size_.columns - left, first, columns);
     const bool contiguous = in_.pitch == channels * layer_.input.element_bytes();
     Stager stage = stager_;
-    for (stage.plane = 0; stage.plane < input_planes_; ++stage.plane) {
+    for (int plane = 0; plane < input_planes_; ++plane) {
+      stage.plane = weights_.takes_whole_shorts() ? Stager::kWhole : plane;
       for (int64_t row = 0; row < sweeps_[0].span(weights_.height(), band.rows); ++row) {
-        std::byte* line = to + stage.plane * plane_bytes_ + row * line_bytes_;
+        std::byte* line = to + plane * plane_bytes_ + row * line_bytes_;
         const auto pad = [&](int64_t from, int64_t until) {
           for (int64_t x = from; x < until; ++x)
             stage(layer_.padding.data() + skipped, line + x * pixel_bytes_, channels);
@@ -162,7 +164,7 @@ class ConvRun {
 
   // The raw sums of one plane of the input and one of the weights, for `count` of a band's pixels.
   void multiply(const Band& band, const std::byte* input, const std::byte* weights, const Panel& panel,
-                int64_t first, int64_t count, std::byte* scratch) const {
+                int64_t first, int64_t count, const std::byte* scratch, std::byte* sums) const {
     const auto* offsets = reinterpret_cast<const int64_t*>(scratch + offsets_at_);
     const int64_t pixel_step = staged_ ? sweeps_[1].stride * pixel_bytes_ : in_.pitch;
     std::array<const std::byte*, kMaxBatchRows> rows;
@@ -172,15 +174,14 @@ class ConvRun {
       const std::byte* from = input + y * sweeps_[0].stride * line_bytes_ + x * pixel_step;
       if (weights_.is_depthwise()) {
         weights_.family().depthwise({from + panel.first * stager_.staged_bytes, pixel_step, pixels, offsets,
-                                     runs(), panel.vectors, weights,
-                                     scratch + sums_at_ + done * panel.width * 4});
+                                     runs(), panel.vectors, weights, sums + done * panel.width * 4});
       } else {
         for (int64_t i = 0; i < pixels; ++i) rows[done + i] = from + i * pixel_step;
       }
       done += pixels;
     }
     if (weights_.is_depthwise()) return;
-    const DotTile tile = {nullptr, offsets, runs(), weights_.steps(), weights, scratch + sums_at_};
+    const DotTile tile = {nullptr, offsets, runs(), weights_.steps(), weights, sums};
     multiply_rows(weights_.family(), panel, tile, rows.data(), count);
   }
 
@@ -195,19 +196,21 @@ class ConvRun {
       const int64_t count = std::min(batch, end - first);
       Source source;
       if (input_planes_ * weights_.planes() == 1) {
-        multiply(band, input, weights_.packed(0, group, panel), panel, first, count, scratch);
+        multiply(band, input, weights_.packed(0, group, panel), panel, first, count, scratch, sums);
         source = weights_.sums_source(sums, panel.width * 4, channel);
       } else {
-        auto* totals = reinterpret_cast<double*>(scratch + totals_at_);
-        std::fill_n(totals, count * panel.width, 0.0);
-        for (int a = 0; a < input_planes_; ++a) {
-          for (int w = 0; w < weights_.planes(); ++w) {
-            multiply(band, input + a * plane_bytes_, weights_.packed(w, group, panel), panel, first, count,
-                     scratch);
-            add_plane_sums(reinterpret_cast<const int32_t*>(sums), a + w, totals, count * panel.width);
-          }
+        PlaneSums job = {.sums = reinterpret_cast<const int32_t*>(sums),
+                         .plane_size = kMaxBatchRows * panel.width,
+                         .rows = count,
+                         .width = panel.width,
+                         .out = reinterpret_cast<float*>(scratch + reals_at_)};
+        weigh_planes(job, input_planes_, weights_.planes());
+        for (int plane = 0; plane < job.planes; ++plane) {
+          multiply(band, input + plane / weights_.planes() * plane_bytes_,
+                   weights_.packed(plane % weights_.planes(), group, panel), panel, first, count, scratch,
+                   sums + plane * job.plane_size * 4);
         }
-        source = weights_.totals_source(totals, reinterpret_cast<float*>(sums), count, panel.width, channel);
+        source = weights_.joined_source(job, channel);
       }
       layer_.finisher.finish(frame_, source, out_row + first, count, channel, panel.channels,
                              reinterpret_cast<float*>(scratch + spare_at_));
@@ -226,7 +229,7 @@ class ConvRun {
   int input_planes_ = 1;
   int64_t band_rows_ = 0, band_columns_ = 0, bands_down_ = 0, bands_across_ = 0;
   int64_t pixel_bytes_ = 0, line_bytes_ = 0, plane_bytes_ = 0;  // of the staged input
-  int64_t scratch_bytes_ = 0, offsets_at_ = 0, sums_at_ = 0, totals_at_ = 0, spare_at_ = 0, stage_at_ = 0;
+  int64_t scratch_bytes_ = 0, offsets_at_ = 0, sums_at_ = 0, reals_at_ = 0, spare_at_ = 0, stage_at_ = 0;
 };
 
 Step make_conv_step(const Sweeps& sweeps, int64_t groups, const Epilogue& epilogue, const Setup& setup) {
@@ -255,6 +258,7 @@ Step make_conv_step(const Sweeps& sweeps, int64_t groups, const Epilogue& epilog
 
 template <>
 Step make_step(const Conv& op, const Setup& setup) {
+  if (std::optional<Step> step = make_winograd_step(op, setup)) return *std::move(step);
   return make_conv_step(op.sweeps, op.groups, op.epilogue, setup);
 }
 

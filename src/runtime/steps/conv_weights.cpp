@@ -16,11 +16,19 @@ auto weight_plane(Stored weight, int plane) {
   }
 }
 
+const DotFamily& family_for(const Kernels& kernels, const View& weights, const Codec& input) {
+  if (input.format() == Format::float32) return kernels.float_dot;
+  const bool fits = input.format() == Format::uint16 && weights.dtype == DType::int8 &&
+                    kernels.short_dot.lanes > 0 && greatest_mass(weights) <= 32768;
+  return fits ? kernels.short_dot : kernels.byte_dot;
+}
+
 }  // namespace
 
 ConvWeights::ConvWeights(const Kernels& kernels, const Type& type, const View& weights, const View& bias,
                          const Codec& input, int64_t groups, bool dilated_across)
-    : family_(type.is_quantized() ? &kernels.byte_dot : &kernels.float_dot),
+    : kernels_(&kernels),
+      family_(&family_for(kernels, weights, input)),
       depthwise_(groups > 1 && weights.shape[0] == groups && weights.shape[1] == 1),
       groups_(depthwise_ ? 1 : groups),
       inputs_(depthwise_ ? groups : weights.shape[1]),
@@ -119,11 +127,12 @@ void ConvWeights::pack_integers(const Stored* weights, const Codec& input) {
     for (int64_t output = group * outputs_; output < (group + 1) * outputs_; ++output) {
       if (depthwise_ || output == group * outputs_) {
         for (int64_t i = 0; i < row; ++i)
-          zero_points[i] = input.zero_point(depthwise_ ? output : group * inputs_ + i / taps);
+          zero_points[i] = input.zero_point(depthwise_ ? output : group * inputs_ + i / taps) -
+                           (takes_whole_shorts() ? 32768 : 0);
       }
       int64_t offset = 0;
       for (int64_t i = 0; i < row; ++i) offset += weights[output * row + i] * zero_points[i];
-      offsets_[output] = static_cast<double>(offset);
+      offsets_[output] = static_cast<double>(-offset);
       narrow_offsets_[output] = static_cast<int32_t>(offset);
     }
   }
@@ -134,17 +143,12 @@ Source ConvWeights::sums_source(const std::byte* sums, int64_t pitch, int64_t ch
   return {sums, pitch, Format::int32, &narrow_offsets_[channel], &scales_[channel], &biases_[channel]};
 }
 
-Source ConvWeights::totals_source(const double* totals, float* reals, int64_t rows, int64_t width,
-                                  int64_t channel) const {
-  for (int64_t row = 0; row < rows; ++row) {
-    for (int64_t i = 0; i < width; ++i) {
-      reals[row * width + i] =
-          static_cast<float>(totals[row * width + i] - offsets_[channel + i]) * scales_[channel + i];
-    }
-  }
-  Source source = float_source(reals, width);
-  source.biases = &biases_[channel];
-  return source;
+Source ConvWeights::joined_source(PlaneSums job, int64_t channel) const {
+  job.column_terms = &offsets_[channel];
+  job.scales = &scales_[channel];
+  job.biases = &biases_[channel];
+  kernels_->join_planes(job);
+  return float_source(job.out, job.width);
 }
 
 }  // namespace headrace

@@ -27,6 +27,8 @@ class ConvWeights {
   // A line of the window is one run if its pixels are adjacent, and otherwise a run for each pixel.
   int64_t runs_across() const { return runs_across_; }
   int64_t steps() const { return steps_; }
+  // Whether 16-bit inputs are multiplied whole, which needs weights small enough for 32-bit sums.
+  bool takes_whole_shorts() const { return family_ == &kernels_->short_dot; }
   // A 16-bit weight is 256 * high + low, both signed bytes.
   int planes() const { return planes_; }
   const std::byte* packed(int plane, int64_t group, const Panel& panel) const {
@@ -35,9 +37,8 @@ class ConvWeights {
 
   // Sums of a single plane, as real values.
   Source sums_source(const std::byte* sums, int64_t pitch, int64_t channel) const;
-  // The same from the totals over all planes, by way of `reals`. Both have `width` columns.
-  Source totals_source(const double* totals, float* reals, int64_t rows, int64_t width,
-                       int64_t channel) const;
+  // The same from the sums of several planes, which `job` has.
+  Source joined_source(PlaneSums job, int64_t channel) const;
 
  private:
   std::byte* address(int plane, int64_t group, const Panel& panel) const;
@@ -47,6 +48,7 @@ class ConvWeights {
   void pack_integers(const Stored* weights, const Codec& input);
   void pack_floats(const View& weights);
 
+  const Kernels* kernels_;
   const DotFamily* family_;
   bool depthwise_;
   int64_t groups_;
@@ -61,7 +63,7 @@ class ConvWeights {
   Buffer packed_;
   std::vector<float> biases_;
   std::vector<float> scales_;
-  std::vector<double> offsets_;  // Σ weight * zero point
+  std::vector<double> offsets_;  // -Σ weight * zero point
   std::vector<int32_t> narrow_offsets_;
 };
 

@@ -15,7 +15,7 @@ struct MatMulLayer {
   const Kernels& kernels;
   bool transpose_b;
   Codec a, b, out;
-  float scale;  // of a sum
+  std::vector<float> scales, biases;  // of a sum, repeated across a panel
 };
 
 class MatMulRun {
@@ -67,7 +67,7 @@ class MatMulRun {
     std::byte* packed;
     std::byte* staged;
     std::byte* sums;
-    double* totals;
+    float* reals;
     double* column_terms;
     int64_t bytes;
   };
@@ -81,8 +81,8 @@ class MatMulRun {
     const int64_t width = panels_.widest();
     return {take(b_planes_ * steps_ * width * 4),
             take(kMaxBatchRows * steps_ * 4),
-            take(kMaxBatchRows * width * 4),
-            reinterpret_cast<double*>(take(kMaxBatchRows * width * 8)),
+            take(int64_t{a_planes_} * b_planes_ * kMaxBatchRows * width * 4),
+            reinterpret_cast<float*>(take(kMaxBatchRows * width * 4)),
             reinterpret_cast<double*>(take(width * 8)),
             used};
   }
@@ -142,32 +142,37 @@ class MatMulRun {
     }
     const int64_t offset = 0;
     for (int b_plane = 0; b_plane < b_planes_; ++b_plane) {
-      const DotTile tile = {
-          nullptr, &offset, 1, steps_, scratch.packed + b_plane * steps_ * panel.width * 4, scratch.sums};
-      multiply_rows(family_, panel, tile, rows.data(), count);
-      if (integer_)
-        add_plane_sums(reinterpret_cast<const int32_t*>(scratch.sums), a_plane + b_plane, scratch.totals,
-                       count * panel.width);
+      std::byte* sums = scratch.sums + (a_plane * b_planes_ + b_plane) * kMaxBatchRows * panel.width * 4;
+      multiply_rows(family_, panel,
+                    {nullptr, &offset, 1, steps_, scratch.packed + b_plane * steps_ * panel.width * 4, sums},
+                    rows.data(), count);
     }
   }
 
   void compute(const Tile& a, const Tile& out, const Panel& panel, int64_t first, int64_t count,
                const Scratch& scratch) const {
     const std::byte* rows = a.data + first * a.pitch;
-    auto* reals = reinterpret_cast<float*>(scratch.sums);
-    const int64_t taken = (b_planes_ == 2 ? 128 * 257 : 128) - layer_.b.zero_point(0);
-    for (int64_t row = 0; integer_ && row < count; ++row) {
-      const std::byte* data = rows + row * a.pitch;
-      const auto term =
-          static_cast<double>(taken * (a_planes_ == 2 ? row_sum<uint16_t>(data) : row_sum<uint8_t>(data)));
-      for (int64_t i = 0; i < panel.width; ++i)
-        scratch.totals[row * panel.width + i] = term + scratch.column_terms[i];
-    }
     for (int plane = 0; plane < a_planes_; ++plane) multiply(rows, a.pitch, plane, panel, count, scratch);
+    const float* reals = integer_ ? scratch.reals : reinterpret_cast<const float*>(scratch.sums);
     if (integer_) {
-      const float scale = layer_.scale;
-      for (int64_t i = 0; i < count * panel.width; ++i)
-        reals[i] = static_cast<float>(scratch.totals[i]) * scale;
+      const int64_t taken = (b_planes_ == 2 ? 128 * 257 : 128) - layer_.b.zero_point(0);
+      std::array<double, kMaxBatchRows> row_terms{};
+      for (int64_t row = 0; row < count; ++row) {
+        const std::byte* data = rows + row * a.pitch;
+        row_terms[row] =
+            static_cast<double>(taken * (a_planes_ == 2 ? row_sum<uint16_t>(data) : row_sum<uint8_t>(data)));
+      }
+      PlaneSums job = {.sums = reinterpret_cast<const int32_t*>(scratch.sums),
+                       .plane_size = kMaxBatchRows * panel.width,
+                       .rows = count,
+                       .width = panel.width,
+                       .row_terms = row_terms.data(),
+                       .column_terms = scratch.column_terms,
+                       .scales = layer_.scales.data(),
+                       .biases = layer_.biases.data(),
+                       .out = scratch.reals};
+      weigh_planes(job, a_planes_, b_planes_);
+      layer_.kernels.join_planes(job);
     }
     std::byte* corner = out.data + first * out.pitch + panel.first * layer_.out.element_bytes();
     layer_.kernels.transfer({count, panel.channels, float_source(reals, panel.width),
@@ -194,10 +199,10 @@ Step make_step(const MatMul& op, const Setup& setup) {
   const Type& b = setup.input(1);
   const float scale = a.is_quantized() ? a.quantization->scale(0) * b.quantization->scale(0) : 1;
   const Kernels& kernels = setup.kernels;
+  constexpr size_t kWidest = size_t{DotFamily::kMaxVectors} * kMaxLanes;
   return [layer = MatMulLayer{kernels, op.transpose_b, Codec(kernels, a), Codec(kernels, b),
-                              Codec(kernels, setup.output()), scale}](Frame& frame) {
-    MatMulRun(layer, frame).run();
-  };
+                              Codec(kernels, setup.output()), std::vector(kWidest, scale),
+                              std::vector(kWidest, -0.0F)}](Frame& frame) { MatMulRun(layer, frame).run(); };
 }
 
 }  // namespace headrace

@@ -37,6 +37,10 @@ void Stager::operator()(const std::byte* from, std::byte* to, int64_t count) con
     std::memcpy(to, from, count * staged_bytes);
   } else if (format == Format::uint8) {
     stage_plane<uint8_t, int16_t>(from, to, count, 0);
+  } else if (plane == kWhole) {
+    const auto* in = reinterpret_cast<const uint16_t*>(from);
+    std::transform(in, in + count, reinterpret_cast<uint16_t*>(to),
+                   [](uint16_t code) { return code ^ 0x8000; });
   } else if (staged_bytes == 1) {
     stage_plane<uint16_t, uint8_t>(from, to, count, plane);
   } else {
@@ -44,9 +48,22 @@ void Stager::operator()(const std::byte* from, std::byte* to, int64_t count) con
   }
 }
 
-void add_plane_sums(const int32_t* sums, int plane, double* totals, int64_t count) {
-  const double weight = 1 << (8 * plane);
-  for (int64_t i = 0; i < count; ++i) totals[i] += sums[i] * weight;
+void weigh_planes(PlaneSums& job, int a_planes, int b_planes) {
+  job.planes = a_planes * b_planes;
+  for (int plane = 0; plane < job.planes; ++plane)
+    job.weights[plane] = 1 << (8 * (plane / b_planes + plane % b_planes));
+}
+
+int64_t greatest_mass(const View& weights) {
+  const int64_t depth = weights.shape.elements(1, weights.shape.rank());
+  int64_t greatest = 0;
+  for (int64_t row = 0; row < weights.shape[0]; ++row) {
+    const int8_t* first = weights.as<const int8_t>() + row * depth;
+    int32_t mass = 0;
+    for (int64_t at = 0; at < depth; ++at) mass += first[at] < 0 ? -first[at] : first[at];
+    greatest = std::max<int64_t>(greatest, mass);
+  }
+  return greatest;
 }
 
 }  // namespace headrace

@@ -4,8 +4,8 @@
 #include <cstring>
 #include <vector>
 
-#include "base/shape.h"
 #include "kernels/kernels.h"
+#include "runtime/view.h"
 
 namespace headrace {
 
@@ -86,8 +86,10 @@ void multiply_rows(const DotFamily& family, const Panel& panel, DotTile tile, co
                    int64_t count);
 
 // Copies elements of activations into the form that a family reads. A 16-bit activation is multiplied
-// as two bytes, and `plane` picks the low one or the high one.
+// as two bytes, and `plane` picks the low one or the high one; or whole, as an int16 that is 32768 less.
 struct Stager {
+  static constexpr int kWhole = -1;
+
   Format format;
   int64_t staged_bytes;  // of an element
   int plane = 0;
@@ -96,7 +98,10 @@ struct Stager {
   void operator()(const std::byte* from, std::byte* to, int64_t count) const;
 };
 
-// Products of byte planes, added up in double, which is exact for them.
-void add_plane_sums(const int32_t* sums, int plane, double* totals, int64_t count);
+// Sets the number of planes and their weights, for the sums of each plane of A with each plane of B in turn.
+void weigh_planes(PlaneSums& job, int a_planes, int b_planes);
+
+// The largest sum of magnitudes in a row of int8 weights, which bounds the row's sums.
+int64_t greatest_mass(const View& weights);
 
 }  // namespace headrace
