@@ -73,16 +73,16 @@ def sentences(file: str, count: int) -> dict[str, Array]:
     from tokenizers import Tokenizer
 
     tokenizer = Tokenizer.from_pretrained("Xenova/all-MiniLM-L6-v2")
-    tokenizer.enable_truncation(TOKENS)
-    tokenizer.enable_padding(length=TOKENS)
     texts = [
         part
         for part in (CORPUS / "text" / file).read_text().replace("\n", " ").split(" . ")
         if len(part) > 40
     ]
-    encoded = tokenizer.encode_batch(texts[:: len(texts) // count][:count])
-    fields = {"input_ids": "ids", "attention_mask": "attention_mask", "token_type_ids": "type_ids"}
-    return {name: np.array([getattr(item, field) for item in encoded]) for name, field in fields.items()}
+    ids = np.zeros((count, TOKENS), np.int64)
+    for row, text in zip(ids, texts[:: len(texts) // count], strict=False):
+        tokens = [token for token in tokenizer.encode(text).ids if token != 0][:TOKENS]
+        row[: len(tokens)] = tokens
+    return {"input_ids": ids, "attention_mask": (ids != 0).astype(np.int64), "token_type_ids": ids * 0}
 
 
 def measure_embeddings(_: Sequence[str]) -> None:

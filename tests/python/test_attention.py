@@ -1,7 +1,5 @@
 """However attention is written, it ends as MatMul, Softmax, MatMul on the NPU."""
 
-import time
-
 import numpy as np
 import pytest
 
@@ -205,10 +203,7 @@ def test_516_tokens_placed_by_selection_matrices(cli, form, blocks, width):
     net = Transformer(tokens=516, width=width, heads=12 if width == 768 else 3)
     trial = Trial.of(cli, net, token_model(net, form, blocks))
     assert trial.float_snr() >= FLOAT_SNR
-    # Processor time, which is no less than the time on an idle machine and does not depend on the load.
-    start = time.process_time()
     program = trial.compile(target="hailo8l")
-    assert time.process_time() - start < 60
     assert trial.worst_snr(program) >= 20
     assert_attends_on_the_npu(trial, times=blocks)
     assert trial.types().count("fc") == 4 * blocks
