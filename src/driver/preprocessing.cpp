@@ -65,8 +65,8 @@ std::optional<Preprocessing> preprocessing_in_metadata(const std::map<std::strin
 }
 
 std::optional<Preprocessing> choose_preprocessing(const ImageOptions& options,
-                                                  std::optional<Preprocessing> known, const Shape& input,
-                                                  Reporter& reporter) {
+                                                  const std::optional<Preprocessing>& known,
+                                                  const Shape& input, Reporter& reporter) {
   const std::optional<bool> channels_last = has_image_channels_last(input);
   if (options == ImageOptions{} && !(known && channels_last)) return std::nullopt;
   if (!channels_last) {

@@ -15,8 +15,8 @@ std::optional<Preprocessing> preprocessing_in_metadata(const std::map<std::strin
 // The user's settings over `known`, fitted to the model's first input. Nothing if neither says anything.
 // Throws Error `preprocess` if the user's do not fit.
 std::optional<Preprocessing> choose_preprocessing(const ImageOptions& options,
-                                                  std::optional<Preprocessing> known, const Shape& input,
-                                                  Reporter& reporter);
+                                                  const std::optional<Preprocessing>& known,
+                                                  const Shape& input, Reporter& reporter);
 
 // The error for images that have no preprocessing. It names the flags.
 Error preprocessing_needed(const std::string& input_name, const Shape& input);

@@ -45,6 +45,8 @@ class Compilation {
     parse_stage();
     if (!archive_.quantized || options_.asks_for_quantization()) {
       archive_.quantized = in_stage("optimize", [this] { return optimize_stage(); });
+    } else {
+      warn_of_new_normalization(*archive_.quantized);
     }
     archive_.quantized = with_processing(*archive_.quantized, archive_.quantized->findings);
     return *archive_.quantized;
@@ -125,6 +127,15 @@ class Compilation {
     program.findings.aliases = network_.findings.aliases;
     warn_of_noise(program);
     return program;
+  }
+
+  void warn_of_new_normalization(const Program& calibrated) const {
+    const std::optional<Preprocessing>& before = calibrated.preprocessing;
+    if (!before || !preprocessing_ || !calibrated.findings.opt_level) return;
+    if (before->mean == preprocessing_->mean && before->std == preprocessing_->std) return;
+    reporter_.warn("preprocess-changed",
+                   cat("the archive's scales and SNR were found with other preprocessing: ", *before),
+                   "pass --calib to calibrate it again");
   }
 
   void warn_of_noise(const Program& program) const {

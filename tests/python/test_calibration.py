@@ -120,6 +120,17 @@ def test_a_program_keeps_its_preprocessing(cli, flags, metadata, prepare):
     assert snr(wanted, np.load(cli.folder / "y.npz")[name]) > 30
 
 
+def test_a_new_normalization_calls_for_new_calibration(cli):
+    images = write_pictures(cli.folder / "images", pictures(16))
+    cli("optimize", "net.onnx", "--calib", images, "--std", 255, "-o", "net.hra")
+    command = "compile", "net.hra", "-o", "net.hrp"
+    messages = cli(*command, "--std", 58).stderr
+    assert codes(messages, "warning") == {"preprocess-changed"}
+    assert "pixel / 255" in messages
+    for flags in (["--std", 255], ["--resize-mode", "crop"], ["--std", 58, "--calib", images]):
+        assert not codes(cli(*command, *flags).stderr, "warning")
+
+
 def test_good_data_raises_no_alarm(cli):
     assert not codes(calibrate(cli, fractions(16)), "warning")
 
