@@ -39,7 +39,7 @@ def probe(task: str, path: str, setting: str = "") -> tuple[float, float]:
     if task == "compile":
         headrace.compile(MODEL.path, CORPUS / "coco/calib", opt_level=int(setting), quiet=True).save(path)
     elif task == "quantize_static":
-        peers.quantize_static(MODEL.path, Path(path), MODEL.calibration(), setting)
+        peers.quantize_static(peers.float_file(MODEL), Path(path), MODEL.calibration(), setting)
     elif task == "load":
         headrace.load(path, threads=2).run(pixels)
     else:
@@ -53,6 +53,7 @@ def measure_compiling(_: Sequence[str]) -> None:
     )
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder) / "model"
+        peers.float_file(MODEL)  # so that making it is not timed
         theirs = {
             method: in_new_process("quantize_static", output, method) for method in ("MinMax", "Percentile")
         }

@@ -47,9 +47,7 @@ def cached(name: str, write: Callable[[Path], object]) -> Path:
 
 
 def float_file(model: Model) -> Path:
-    """The model with any int8 weights turned to float, since the peers would do that on every run."""
-    if not model.name.endswith("_w8"):
-        return model.path
+    """The model as a peer needs it: with float weights, and an opset that has scales by channel."""
 
     def write(path: Path) -> None:
         proto = onnx.load(model.path)
@@ -65,6 +63,8 @@ def float_file(model: Model) -> Path:
         used = {name for node in proto.graph.node for name in node.input}
         for tensor in [tensor for tensor in proto.graph.initializer if tensor.name not in used]:
             proto.graph.initializer.remove(tensor)
+        if proto.opset_import[0].version < 13:
+            proto = onnx.version_converter.convert_version(proto, 13)
         onnx.save(proto, path)
 
     return cached(f"{model.name}.onnx", write)
