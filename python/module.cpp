@@ -97,7 +97,7 @@ ModelSource source_from(const nb::bytes& path, const std::optional<nb::bytes>& c
 }
 
 template <class Work>
-auto without_gil(Work work) {
+auto without_gil(const Work& work) {
   const nb::gil_scoped_release unlocked;
   return work();
 }

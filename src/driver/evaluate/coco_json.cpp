@@ -43,7 +43,7 @@ std::map<int64_t, int64_t> coco_classes(const DataRequest& request, const CocoJs
 // With no --images, the places where COCO and the labelling tools put them.
 std::filesystem::path coco_image_folder(const DataRequest& request, const std::string& first_image) {
   if (!request.images.empty()) return request.images;
-  const std::filesystem::path beside = request.path.parent_path();
+  std::filesystem::path beside = request.path.parent_path();
   const std::string stem = request.path.stem();
   const std::string split = stem.substr(stem.rfind('_') + 1);
   for (const std::filesystem::path& folder :
