@@ -117,8 +117,7 @@ class Matches:
             best_later = np.maximum.accumulate((found / np.maximum(found + wrong, 1))[:, ::-1], axis=1)[
                 :, ::-1
             ]
-            for recall, precision in zip(found / total, best_later, strict=True):
-                averages.append(
-                    np.append(precision, 0)[np.searchsorted(recall, np.linspace(0, 1, 101))].mean()
-                )
+            # Each detection gives its precision to the recall levels, of 101, that it is the first to reach.
+            levels = np.diff(100 * found // total + 1, axis=1, prepend=0)
+            averages.append((levels * best_later).sum(axis=1).mean() / 101)
         return 100 * float(np.mean(averages))
