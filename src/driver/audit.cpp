@@ -48,7 +48,9 @@ SampleFacts examine(const std::vector<Tensor>& sample) {
     facts.hash = facts.hash * 31 + std::hash<std::string_view>()(sample[index].bytes().text());
     const Tensor floats = sample[index].cast(DType::float32);
     const std::span<const float> values = floats.values<float>();
-    if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); }))
+    // An attention mask is added to scores, and holds -infinity on purpose.
+    const bool may_be_mask = index > 0 && std::ranges::all_of(values, [](float value) { return value <= 0; });
+    if (!may_be_mask && !std::ranges::all_of(values, [](float value) { return std::isfinite(value); }))
       facts.spoilt_input = index;
     if (index > 0 || values.empty()) continue;
     const auto [lowest, highest] = std::ranges::minmax(values);

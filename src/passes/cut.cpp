@@ -15,9 +15,11 @@ using NodeSet = IdMap<NodeId, bool>;
 bool is_expectation(const Tensor& weights) {
   if (weights.shape()[0] != 1 || weights.size() < 4) return false;
   const std::vector<float> values = weights.to_vector<float>();
-  const float step = values[1] - values[0];
+  const float step = (values.back() - values.front()) / static_cast<float>(values.size() - 1);
+  // The slack is for weights that have been through 8 bits.
+  const float slack = step / 100 + std::fabs(values.back()) / 100;
   return step > 0 && std::ranges::adjacent_find(values, [&](float a, float b) {
-                       return std::fabs(b - a - step) > step / 100;
+                       return b <= a || std::fabs(b - a - step) > slack;
                      }) == values.end();
 }
 

@@ -1,6 +1,32 @@
 #include "program/encoding.h"
 
+#include <algorithm>
+
 namespace headrace {
+namespace {
+
+bool fits_nibbles(const Tensor& tensor) {
+  return tensor.dtype() == DType::int8 &&
+         std::ranges::all_of(tensor.values<int8_t>(), [](int8_t value) { return value >= -8 && value < 8; });
+}
+
+// Each value plus 8, and the first of a pair in the low half.
+Tensor pack_nibbles(std::span<const int8_t> values) {
+  std::vector<uint8_t> pairs(ceil_div(std::ssize(values), 2));
+  for (size_t at = 0; at < values.size(); ++at) pairs[at / 2] |= (values[at] + 8) << (at % 2 * 4);
+  return Tensor::of(std::move(pairs));
+}
+
+Tensor unpack_nibbles(const Bytes& pairs, const Shape& shape) {
+  return Tensor::build(DType::int8, shape, [&](std::byte* values) {
+    for (int64_t at = 0, count = shape.elements(); at < count; ++at) {
+      values[at] =
+          static_cast<std::byte>((std::to_integer<int>(pairs.data()[at / 2]) >> (at % 2 * 4) & 15) - 8);
+    }
+  });
+}
+
+}  // namespace
 
 // LEB128, with the sign moved to the lowest bit so that small negative numbers stay short.
 void Encoder::put_integer(int64_t value) {
@@ -26,9 +52,11 @@ void Encoder::put(const Type& type) {
 void Encoder::put(const Tensor& tensor) {
   put(tensor.dtype());
   put(tensor.shape());
+  const bool halved = fits_nibbles(tensor);
+  put(halved);
   put(tensor_bytes_);
-  tensors_.push_back(tensor);
-  tensor_bytes_ += round_up(static_cast<int64_t>(tensor.bytes().size()), kTensorAlignment);
+  tensors_.push_back(halved ? pack_nibbles(tensor.values<int8_t>()) : tensor);
+  tensor_bytes_ += round_up(static_cast<int64_t>(tensors_.back().bytes().size()), kTensorAlignment);
 }
 
 void Decoder::fail(const std::string& reason) {
@@ -81,11 +109,14 @@ void Decoder::get(Tensor& tensor) {
   Type type;
   get(type.dtype);
   get(type.shape);
+  const bool halved = get_integer(0, type.dtype == DType::int8 ? 1 : 0) == 1;
   const int64_t offset = get_integer(0, static_cast<int64_t>(tensors_.size()));
-  if (!type.shape.is_fixed() || offset % kTensorAlignment != 0 || !tensors_.contains(offset, type.bytes())) {
+  const int64_t size = type.shape.is_fixed() ? ceil_div(type.bytes(), halved ? 2 : 1) : 0;
+  if (!type.shape.is_fixed() || offset % kTensorAlignment != 0 || !tensors_.contains(offset, size)) {
     fail("a constant lies outside the file");
   }
-  tensor = Tensor(type.dtype, type.shape, tensors_.slice(offset, type.bytes()));
+  const Bytes stored = tensors_.slice(offset, size);
+  tensor = halved ? unpack_nibbles(stored, type.shape) : Tensor(type.dtype, type.shape, stored);
 }
 
 }  // namespace headrace

@@ -41,9 +41,24 @@ TEST(ProgramFile, LeavesConstantsAlignedInTheMappedFile) {
   const Bytes file = read_file(folder / "net.hrp");
   const Program program = parse_program(file, "net.hrp");
   EXPECT_TRUE(is_program_file(file));
-  EXPECT_EQ(program.constants[0].bytes().data(), file.data() + file.size() - 128);
   EXPECT_EQ(program.constants[1].bytes().data(), file.data() + file.size() - 64);
   EXPECT_EQ(file.size() % kTensorAlignment, 0);
+}
+
+TEST(ProgramFile, HalvesWeightsThatFitInFourBitsAndMapsTheRest) {
+  std::vector<int8_t> weights(1023);
+  for (size_t at = 0; at < weights.size(); ++at) weights[at] = static_cast<int8_t>(at * 7 % 16 - 8);
+  const size_t plain_size = file_of(sample_program()).size();
+  for (const auto& [last, stored] : {std::pair<int8_t, size_t>(7, 512), {8, 1024}}) {
+    weights.back() = last;
+    Program program = sample_program();
+    program.constants.push_back(Tensor::of(weights));
+    const Bytes file(file_of(program));
+    const Program read = parse_program(file, "net.hrp");
+    EXPECT_TRUE(read == program);
+    EXPECT_THAT(file.size() - plain_size, ::testing::AnyOf(stored, stored + kTensorAlignment));
+    EXPECT_EQ(read.constants.back().bytes().data() == file.data() + file.size() - stored, last == 8);
+  }
 }
 
 TEST(ProgramFile, RefusesEveryTruncation) {

@@ -133,6 +133,21 @@ def test_outlier_channels_round_a_norm():
     assert quantized_snr(net.model(net.MatMul(y, net.weights(32, 32))), net.random(40, 12, 32)) > 35
 
 
+def test_a_mask_input_may_hold_minus_infinity():
+    net = Net()
+    x = net.input("x", [1, 12, 32])
+    q, k, v = (net.MatMul(x, net.weights(32, 32)) for _ in range(3))
+    scores = net.Add(
+        net.Mul(net.MatMul(q, net.Transpose(k, perm=[0, 2, 1])), 0.2), net.input("mask", [1, 1, 12])
+    )
+    model = net.model(net.MatMul(net.MatMul(net.Softmax(scores), v), net.weights(32, 32)))
+    masks = np.where(np.arange(12) > net.rng.integers(4, 12, (33, 1, 1)), -np.inf, 0).astype(np.float32)
+    samples = net.random(33, 12, 32)
+    program = headrace.compile(model, {"x": samples[1:], "mask": masks[1:]})
+    fresh = {"x": samples[:1], "mask": masks[:1]}
+    assert snr(reference_session(model).run(None, fresh), list(program.run(fresh).values())) > 25
+
+
 @pytest.mark.parametrize("level", [0, 1, 3])
 @pytest.mark.parametrize("case", ["dead", "constant", "huge", "tiny", "uneven"])
 def test_awkward_ranges_are_solved_for(case, level):

@@ -26,10 +26,46 @@ HEADRACE_INLINE void transpose_block(const std::byte* in, int64_t in_pitch, std:
   (S::store(reinterpret_cast<int32_t*>(out + kLane * out_pitch), rows[kLane]), ...);
 }
 
+// One of the three vectors that three planes of a picture make when they are interleaved.
+template <class S, int kPart, int... kLane>
+HEADRACE_INLINE Ints<S> interleaved(Ints<S> first, Ints<S> second, Ints<S> third,
+                                    std::integer_sequence<int, kLane...> /*lanes*/) {
+  constexpr int kSize = S::kLanes;
+  constexpr int kStart = kPart * kSize;
+  const Ints<S> two =
+      __builtin_shufflevector(first, second, ((kStart + kLane) / 3 + (kStart + kLane) % 3 % 2 * kSize)...);
+  return __builtin_shufflevector(two, third,
+                                 ((kStart + kLane) % 3 == 2 ? kSize + (kStart + kLane) / 3 : kLane)...);
+}
+
+// Returns how many pixels it has done.
+template <class S>
+HEADRACE_INLINE int64_t interleave_planes(const std::byte* in, int64_t in_pitch, std::byte* out,
+                                          int64_t pixels) {
+  constexpr auto kLanes = std::make_integer_sequence<int, S::kLanes>();
+  int64_t done = 0;
+  for (auto* to = reinterpret_cast<int32_t*>(out); done + S::kLanes <= pixels;
+       done += S::kLanes, to += 3 * S::kLanes) {
+    const Ints<S> first = S::load(reinterpret_cast<const int32_t*>(in) + done);
+    const Ints<S> second = S::load(reinterpret_cast<const int32_t*>(in + in_pitch) + done);
+    const Ints<S> third = S::load(reinterpret_cast<const int32_t*>(in + 2 * in_pitch) + done);
+    S::store(to, interleaved<S, 0>(first, second, third, kLanes));
+    S::store(to + S::kLanes, interleaved<S, 1>(first, second, third, kLanes));
+    S::store(to + 2 * S::kLanes, interleaved<S, 2>(first, second, third, kLanes));
+  }
+  return done;
+}
+
 template <class S>
 void transpose(const std::byte* in, int64_t in_pitch, std::byte* out, int64_t out_pitch, int64_t rows,
                int64_t columns) {
   constexpr int kSize = S::kLanes;
+  if (rows == 3 && out_pitch == 12) {
+    const int64_t done = interleave_planes<S>(in, in_pitch, out, columns);
+    in += done * 4;
+    out += done * out_pitch;
+    columns -= done;
+  }
   if (rows < kSize || columns < kSize) {
     // The longer side goes innermost.
     const bool tall = rows > columns;

@@ -87,12 +87,12 @@ class MatMulRun {
             used};
   }
 
-  template <class Stored>
+  template <class Stored, bool kTransposed>
   void pack_as(const Tile& b, const Panel& panel, const Scratch& scratch) const {
-    const int64_t channel_step = layer_.transpose_b ? b.pitch : b.stride;
-    const int64_t depth_step = layer_.transpose_b ? b.stride : b.pitch;
-    const auto stored = [=, from = b.data + panel.first * channel_step](int64_t channel, int64_t index) {
-      return *reinterpret_cast<const Stored*>(from + channel * channel_step + index * depth_step);
+    const auto stored = [data = b.data, pitch = b.pitch, first = panel.first](int64_t channel,
+                                                                              int64_t index) {
+      return reinterpret_cast<const Stored*>(data + (kTransposed ? first + channel : index) *
+                                                        pitch)[kTransposed ? index : first + channel];
     };
     if constexpr (std::is_same_v<Stored, float>) {
       pack_run(reinterpret_cast<float*>(scratch.packed), panel, depth_, stored);
@@ -106,14 +106,20 @@ class MatMulRun {
         });
       }
       for (int64_t channel = 0; channel < panel.width; ++channel) {
-        int64_t sum = 0;
+        uint32_t sum = 0;  // kMaxIntegerDepth * 65535 fits
         // The term vanishes for probabilities, which start at zero.
         const bool needed = channel < panel.channels && layer_.a.zero_point(0) != 0;
-        for (int64_t index = 0; needed && index < depth_; ++index) sum += stored(channel, index);
+        for (int64_t index = 0, count = needed ? depth_ : 0; index < count; ++index)
+          sum += stored(channel, index);
         scratch.column_terms[channel] =
             static_cast<double>(layer_.a.zero_point(0) * (depth_ * layer_.b.zero_point(0) - sum));
       }
     }
+  }
+
+  template <class Stored>
+  void pack_as(const Tile& b, const Panel& panel, const Scratch& scratch) const {
+    layer_.transpose_b ? pack_as<Stored, true>(b, panel, scratch) : pack_as<Stored, false>(b, panel, scratch);
   }
 
   void pack(const Tile& b, const Panel& panel, const Scratch& scratch) const {

@@ -64,11 +64,14 @@ void pack_run(Element* to, const Panel& panel, int64_t length, Weight weight) {
   for (int64_t index = 0; index < length; index += kPerStep, to += panel.width * kPerStep) {
     const int64_t count = std::min(kPerStep, length - index);
     if (count < kPerStep || panel.channels < panel.width) std::memset(to, 0, panel.width * 4);
-    for (int64_t channel = 0; channel < panel.channels; ++channel) {
-      for (int64_t i = 0; i < kPerStep; ++i) {
-        if (i < count) to[channel * kPerStep + i] = static_cast<Element>(weight(channel, index + i));
+    const auto fill = [&, channels = panel.channels, out = to](auto elements) {
+      for (int64_t channel = 0; channel < channels; ++channel) {
+        for (int64_t i = 0; i < elements; ++i)
+          out[channel * kPerStep + i] = static_cast<Element>(weight(channel, index + i));
       }
-    }
+    };
+    // With a constant count, the loop vectorises.
+    count == kPerStep ? fill(std::integral_constant<int64_t, kPerStep>()) : fill(count);
   }
 }
 
