@@ -4,10 +4,9 @@
 
 #include <algorithm>
 #include <chrono>
-#include <fstream>
 #include <utility>
 
-#include "base/shape.h"
+#include "base/cgroup.h"
 
 namespace headrace {
 namespace {
@@ -34,24 +33,12 @@ bool spin_until(Ready ready) {
   return false;
 }
 
-// Whole cores under the cgroup's quota, or 0 if it has none.
-int64_t cgroup_cores() {
-  int64_t quota = 0;
-  int64_t period = 0;
-  if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)) {
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
-  }
-  return quota > 0 && period > 0 ? ceil_div(quota, period) : 0;
-}
-
 }  // namespace
 
 int default_thread_count() {
   cpu_set_t allowed;
-  int64_t cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-  if (const int64_t quota = cgroup_cores(); quota > 0) cores = std::min(cores, quota);
-  return static_cast<int>(cores);
+  const int64_t cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+  return static_cast<int>(std::min(cores, cgroup_cores().value_or(cores)));
 }
 
 ThreadPool::ThreadPool(int threads) : shares_(threads > 0 ? threads : default_thread_count()) {

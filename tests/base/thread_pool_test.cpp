@@ -1,7 +1,10 @@
 #include "base/thread_pool.h"
 
+#include <sched.h>
+
 #include <algorithm>
 #include <chrono>
+#include <ctime>
 #include <latch>
 
 #include "support/errors.h"
@@ -35,6 +38,27 @@ TEST(ThreadPool, WakesSleepingWorkersAndNumbersThem) {
     all_inside.arrive_and_wait();
   });
   EXPECT_THAT(threads, ::testing::UnorderedElementsAre(0, 1, 2));
+}
+
+TEST(ThreadPool, IdleWorkersUseNoProcessorTime) {
+  ThreadPool pool(4);
+  std::latch all_inside(4);
+  pool.for_each(4, [&](int64_t, int) { all_inside.arrive_and_wait(); });
+  std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  const std::clock_t before = std::clock();
+  std::this_thread::sleep_for(std::chrono::milliseconds(300));
+  EXPECT_LT(std::clock() - before, CLOCKS_PER_SEC / 100);
+}
+
+TEST(ThreadPool, DefaultsToTheCoresOfItsAffinity) {
+  int threads = 0;
+  // Affinity belongs to a thread, so the other tests keep theirs.
+  std::thread([&] {
+    cpu_set_t one{};
+    CPU_SET(sched_getcpu(), &one);
+    if (sched_setaffinity(0, sizeof one, &one) == 0) threads = ThreadPool().threads();
+  }).join();
+  EXPECT_EQ(threads, 1);
 }
 
 TEST(ThreadPool, RethrowsFromAnyThreadAndCarriesOn) {
