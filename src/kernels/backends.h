@@ -8,7 +8,13 @@ namespace headrace {
 extern const Kernels kScalarKernels;
 #if defined(__x86_64__)
 extern const Kernels kAvx2Kernels;
+extern const Kernels kAvxVnniKernels;
+extern const Kernels
+    kAvxVnniEvexKernels;  // the same instructions, as a CPU with only AVX-512 VNNI takes them
 extern const Kernels kAvx512Kernels;
+#elif defined(__aarch64__)
+extern const Kernels kNeonKernels;
+extern const Kernels kNeonDotKernels;
 #endif
 
 // Math that is not reproducible, for all back ends.

@@ -11,7 +11,7 @@
 
 namespace headrace {
 
-HEADRACE_ENUM(Isa, scalar, avx2, avx512)
+HEADRACE_ENUM(Isa, scalar, avx2, avx_vnni, avx512, neon, neon_dot)
 
 // The most lanes in any table's vectors. Per-channel arrays must be readable this far past their end.
 inline constexpr int kMaxLanes = 16;
@@ -19,8 +19,9 @@ inline constexpr int kMaxLanes = 16;
 // How a dot kernel wants its operands. Each lane takes four bytes of both at a step.
 enum class Packing : uint8_t {
   one_float,
-  two_shorts,  // bytes widened to int16
-  four_bytes,  // unsigned inputs, signed weights
+  two_shorts,         // bytes widened to int16
+  four_bytes,         // unsigned inputs, signed weights
+  four_biased_bytes,  // the same, but each weight is stored unsigned, with 128 added
 };
 
 // sums[row][channel] = the sum over runs and steps of input * weight. Integer sums are exact.

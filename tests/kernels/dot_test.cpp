@@ -29,6 +29,13 @@ std::vector<std::byte> packed_as(Packing packing, const std::vector<int64_t>& va
   return packed;
 }
 
+// Only each `stride`th value is a weight. The rest are filling, and stay zero.
+std::vector<std::byte> packed_weights(Packing packing, std::vector<int64_t> values, size_t stride = 1) {
+  for (size_t i = 0; packing == Packing::four_biased_bytes && i < values.size(); i += stride)
+    values[i] += 128;
+  return packed_as(packing, values);
+}
+
 std::vector<int64_t> unpacked_sums(Packing packing, const std::vector<int32_t>& lanes) {
   std::vector<int64_t> sums;
   for (const int32_t lane : lanes) {
@@ -62,8 +69,8 @@ void check_tile(Numbers& numbers, const DotFamily& family, const DotKernel& kern
   std::vector<int64_t> offsets;
   for (int64_t run = 0; run < runs; ++run) offsets.push_back(run * (steps + 1) * 4);
   std::vector<int32_t> sums(expected.size(), -1);
-  kernel.run(
-      {rows.data(), offsets.data(), runs, steps, packed_as(family.packing, weights).data(), bytes_of(sums)});
+  kernel.run({rows.data(), offsets.data(), runs, steps, packed_weights(family.packing, weights).data(),
+              bytes_of(sums)});
   EXPECT_EQ(unpacked_sums(family.packing, sums), expected) << kernel.rows << " rows of " << channels;
 }
 
@@ -79,9 +86,15 @@ void check_every_tile(Numbers& numbers, const DotFamily& family, int64_t runs, i
 
 TEST_P(Table, EveryDotTileEqualsTheReference) {
   for (const DotFamily* family : {&kernels().byte_dot, &kernels().float_dot}) {
-    for (const auto& [runs, steps] : {std::pair(1, 0), {1, 1}, {3, 7}})
+    for (const auto& [runs, steps] : {std::pair(1, 0), {1, 1}, {2, 4}, {3, 7}})
       check_every_tile(numbers, *family, runs, steps, kAnyBytes);
   }
+}
+
+TEST_P(Table, EveryShortTileEqualsTheReference) {
+  if (kernels().short_dot.lanes == 0) GTEST_SKIP() << "this table multiplies only bytes";
+  check_every_tile(numbers, kernels().short_dot, 3, 7, {-32768, 32767, -1000, 1000});
+  check_every_tile(numbers, kernels().short_dot, 3, 7, {-1000, 1000, -32768, 32767});
 }
 
 TEST_P(Table, NoByteTileSaturates) {
@@ -125,7 +138,7 @@ void check_depthwise(Numbers& numbers, const DotFamily& family, int64_t pixels, 
   std::vector<int32_t> sums(expected.size(), -1);
   family.depthwise({packed_as(floats ? Packing::one_float : Packing::four_bytes, inputs).data(),
                     2 * pixel_bytes, pixels, offsets.data(), taps, kVectors,
-                    packed_as(family.packing, weights).data(), bytes_of(sums)});
+                    packed_weights(family.packing, weights, per_lane).data(), bytes_of(sums)});
   EXPECT_EQ(unpacked_sums(family.packing, sums), expected) << pixels << " pixels";
 }
 

@@ -10,9 +10,9 @@
 namespace headrace::testing {
 
 // A test of this suite runs once for each table that this CPU has.
-class Table : public ::testing::TestWithParam<Isa> {
+class Table : public ::testing::TestWithParam<const Kernels*> {
  protected:
-  static const Kernels& kernels() { return *available_kernels()[static_cast<size_t>(GetParam())]; }
+  static const Kernels& kernels() { return *GetParam(); }
   static const Kernels& scalar() { return *available_kernels().front(); }
 
   Numbers numbers;

@@ -1,4 +1,4 @@
-// The back end for x86-64 with AVX2 and FMA.
+// The back ends for x86-64 with vectors of 256 bits: AVX2 and FMA, alone and with VNNI.
 #if defined(__x86_64__)
 #include <immintrin.h>
 
@@ -73,12 +73,54 @@ struct Avx2Pairs {
   }
 };
 
+// AVX-VNNI and AVX-512 VNNI have the same instructions, each in its own encoding.
+enum class Encoding : uint8_t { vex, evex };
+
+// Spelled out, so that the file needs no flag that would let them appear anywhere else.
+template <Encoding kEncoding>
+struct VnniQuads {
+  static constexpr Packing kPacking = Packing::four_bytes;
+  using Lane = int32_t;
+  HEADRACE_INLINE static Avx2::Ints multiply_add(Avx2::Ints sums, Avx2::Ints inputs, Avx2::Ints weights) {
+    if constexpr (kEncoding == Encoding::vex) {
+      asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums) : "x"(inputs), "x"(weights));
+    } else {
+      asm("%{evex%} vpdpbusd %2, %1, %0" : "+x"(sums) : "x"(inputs), "x"(weights));
+    }
+    return sums;
+  }
+};
+
+template <Encoding kEncoding>
+struct VnniPairs {
+  static constexpr Packing kPacking = Packing::two_shorts;
+  using Lane = int32_t;
+  HEADRACE_INLINE static Avx2::Ints multiply_add(Avx2::Ints sums, Avx2::Ints inputs, Avx2::Ints weights) {
+    if constexpr (kEncoding == Encoding::vex) {
+      asm("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sums) : "x"(inputs), "x"(weights));
+    } else {
+      asm("%{evex%} vpdpwssd %2, %1, %0" : "+x"(sums) : "x"(inputs), "x"(weights));
+    }
+    return sums;
+  }
+};
+
+// The tables differ only in their integer products, and share the rest of their code.
+template <class Bytes, class Shorts, int... kRows>
+consteval Kernels table_of(Isa isa) {
+  return generic::with_short_dot<Avx2>(
+      generic::kernel_table<Avx2>(isa, generic::dot_family<Avx2, generic::FloatDot<Avx2>, float, 10, 6>(),
+                                  generic::dot_family<Avx2, Bytes, uint8_t, kRows...>()),
+      generic::dot_family<Avx2, Shorts, uint16_t, kRows...>());
+}
+
 }  // namespace
 
-constinit const Kernels kAvx2Kernels = generic::with_short_dot<Avx2>(
-    generic::kernel_table<Avx2>(Isa::avx2, generic::dot_family<Avx2, generic::FloatDot<Avx2>, float, 10, 6>(),
-                                generic::dot_family<Avx2, Avx2Pairs, uint8_t, 8, 6>()),
-    generic::dot_family<Avx2, Avx2Pairs, uint16_t, 8, 6>());
+constinit const Kernels kAvx2Kernels = table_of<Avx2Pairs, Avx2Pairs, 8, 6>(Isa::avx2);
+constinit const Kernels kAvxVnniKernels =
+    table_of<VnniQuads<Encoding::vex>, VnniPairs<Encoding::vex>, 10, 6>(Isa::avx_vnni);
+constinit const Kernels kAvxVnniEvexKernels =
+    table_of<VnniQuads<Encoding::evex>, VnniPairs<Encoding::evex>, 10, 6>(Isa::avx_vnni);
 
 }  // namespace headrace
 #endif

@@ -76,9 +76,13 @@ struct Avx512Quads {
   using Lane = int32_t;
   HEADRACE_INLINE static Avx512::Ints multiply_add(Avx512::Ints sums, Avx512::Ints inputs,
                                                    Avx512::Ints weights) {
-    // GCC 12 copies every accumulator round the intrinsic.
+#if defined(__AVX512VNNI__)
+    // GCC 12 copies every accumulator round the intrinsic, so only the tests' emulation uses that.
     asm("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(inputs), "v"(weights));
     return sums;
+#else
+    return Avx512::ints(_mm512_dpbusd_epi32(Avx512::raw(sums), Avx512::raw(inputs), Avx512::raw(weights)));
+#endif
   }
 };
 
@@ -87,8 +91,12 @@ struct Avx512Pairs {
   using Lane = int32_t;
   HEADRACE_INLINE static Avx512::Ints multiply_add(Avx512::Ints sums, Avx512::Ints inputs,
                                                    Avx512::Ints weights) {
+#if defined(__AVX512VNNI__)
     asm("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(inputs), "v"(weights));
     return sums;
+#else
+    return Avx512::ints(_mm512_dpwssd_epi32(Avx512::raw(sums), Avx512::raw(inputs), Avx512::raw(weights)));
+#endif
   }
 };
 

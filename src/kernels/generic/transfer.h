@@ -70,7 +70,7 @@ class ColumnWriter {
 
  private:
   HEADRACE_INLINE Floats<S> code_of(Floats<S> value) const {
-    return S::min(S::max(S::fma(value, inverse_scale_, zero_point_), lowest_), highest_);
+    return clamp<S>(S::fma(value, inverse_scale_, zero_point_), lowest_, highest_);
   }
 
   Floats<S> lowest_ = S::splat(0.0F);

@@ -3,6 +3,7 @@
 //   kLanes, Floats, Ints           the compiler's vector types, which bring the operators with them
 //   splat, fma, sqrt, floor, round
 //   min(a, b), max(a, b)           a < b ? a : b and a > b ? a : b, so that a NaN yields b
+//   clamp(x, low, high)            as below; optional
 //   to_ints(Floats)                to nearest, ties to even
 //   load(const T*), store(T*, v)   for float, int32_t, uint8_t and uint16_t; narrow values are in range
 //   load_part, store_part          the first `count` lanes; optional
@@ -34,6 +35,16 @@ HEADRACE_INLINE Ints<S> bits_of(Floats<S> value) {
 template <class S>
 HEADRACE_INLINE Floats<S> from_bits(Ints<S> value) {
   return __builtin_bit_cast(Floats<S>, value);
+}
+
+// For values on their way to integers: a quiet NaN gives `low`, and a zero may have either sign.
+template <class S>
+HEADRACE_INLINE Floats<S> clamp(Floats<S> x, Floats<S> low, Floats<S> high) {
+  if constexpr (requires { S::clamp(x, low, high); }) {
+    return S::clamp(x, low, high);
+  } else {
+    return S::min(S::max(x, low), high);
+  }
 }
 
 // Tags for how many lanes a loop body handles. Loops run whole vectors, and then one part.

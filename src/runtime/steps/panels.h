@@ -1,6 +1,7 @@
 // The right-hand side of a product, cut into panels of channels and packed for a family of dot kernels.
 #pragma once
 
+#include <algorithm>
 #include <cstring>
 #include <vector>
 
@@ -46,6 +47,12 @@ constexpr int64_t packed_element_bytes(Packing packing) {
   return packing == Packing::one_float ? 4 : packing == Packing::two_shorts ? 2 : 1;
 }
 
+// A weight of Packing::four_biased_bytes.
+struct BiasedByte {
+  constexpr explicit BiasedByte(int weight = 0) : stored(static_cast<uint8_t>(weight + 128)) {}
+  uint8_t stored;
+};
+
 // Calls `visit(Element{})` with the type of a packed weight.
 template <class Visit>
 void visit_packing(Packing packing, Visit visit) {
@@ -53,6 +60,7 @@ void visit_packing(Packing packing, Visit visit) {
     case Packing::one_float: return visit(float{});
     case Packing::two_shorts: return visit(int16_t{});
     case Packing::four_bytes: return visit(int8_t{});
+    case Packing::four_biased_bytes: return visit(BiasedByte{});
   }
 }
 
@@ -63,7 +71,7 @@ void pack_run(Element* to, const Panel& panel, int64_t length, Weight weight) {
   constexpr int64_t kPerStep = 4 / sizeof(Element);
   for (int64_t index = 0; index < length; index += kPerStep, to += panel.width * kPerStep) {
     const int64_t count = std::min(kPerStep, length - index);
-    if (count < kPerStep || panel.channels < panel.width) std::memset(to, 0, panel.width * 4);
+    if (count < kPerStep || panel.channels < panel.width) std::fill_n(to, panel.width * kPerStep, Element{});
     const auto fill = [&, channels = panel.channels, out = to](auto elements) {
       for (int64_t channel = 0; channel < channels; ++channel) {
         for (int64_t i = 0; i < elements; ++i)
