@@ -1,6 +1,4 @@
 # Finds the system's libraries. If any is missing, stops with the one line that installs them all.
-find_package(Threads REQUIRED)
-
 set(missing)
 foreach(package CLI11 Eigen3 fmt JPEG nlohmann_json PNG Protobuf yaml-cpp ZLIB)
   find_package(${package} QUIET)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-SOURCE_FOLDERS = ("bench", "examples", "python", "src", "tests", "tools")
+SOURCE_FOLDERS = ("bench", "examples", "include", "python", "src", "tests", "tools")
 
 
 @dataclass(frozen=True)

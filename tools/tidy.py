@@ -72,7 +72,7 @@ class Tidy:
             f"-p={build}",
             f"--config-file={ROOT / '.clang-tidy'}",
             "--extra-arg=-Wno-unknown-warning-option",  # the flags may be GCC's
-            f"--header-filter=^{root_pattern}/(src|tests|python)/",
+            f"--header-filter=^{root_pattern}/(include|src|tests|python)/",
         ]
         version = subprocess.check_output([program, "--version"]).partition(b"Host CPU")[0]
         self.settings = version + (ROOT / ".clang-tidy").read_bytes() + Path(__file__).read_bytes()

@@ -1,1 +1,1 @@
-headrace_folder(ir USES program LIBRARIES fmt::fmt)
+headrace_folder(ir USES program)

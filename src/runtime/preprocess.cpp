@@ -8,7 +8,7 @@
 namespace headrace {
 namespace {
 
-Framing frame_image(const Image& image, ResizeMode mode, int64_t width, int64_t height) {
+Framing frame_image(const ImageView& image, ResizeMode mode, int64_t width, int64_t height) {
   Framing framing = {image.width, image.height, width, height};
   if (mode == ResizeMode::stretch) return framing;
   const double across = static_cast<double>(width) / image.width;
@@ -46,12 +46,12 @@ Resampling triangle_filter(int64_t from, int64_t to, int64_t first, int64_t end,
 }
 
 // One row of the scaled image, as whole RGB values. `line` has room for a row of the original.
-void scale_row(const Image& image, const Resampling& down, int64_t row, const Resampling& across,
+void scale_row(const ImageView& image, const Resampling& down, int64_t row, const Resampling& across,
                float* __restrict line, float* __restrict out) {
   const int64_t length = int64_t{image.width} * 3;
   std::fill_n(line, length, 0.0F);
   for (int64_t tap = row * down.taps; tap < (row + 1) * down.taps; ++tap) {
-    const uint8_t* pixels = &image.pixels[down.indices[tap] * length];
+    const uint8_t* pixels = &image.pixels[down.indices[tap] * image.pitch];
     const float weight = down.weights[tap];
     for (int64_t i = 0; i < length; ++i) line[i] += weight * static_cast<float>(pixels[i]);
   }
@@ -94,7 +94,7 @@ Box Framing::to_image(const Box& box) const {
           map(box.x1, left, width, image_width), map(box.y1, top, height, image_height)};
 }
 
-PreparedImage prepare_image(const Image& image, const Preprocessing& preprocessing, const Type& input) {
+PreparedImage prepare_image(const ImageView& image, const Preprocessing& preprocessing, const Type& input) {
   const bool last = preprocessing.channels_last;
   const int64_t height = input.shape[last ? 1 : 2];
   const int64_t width = input.shape[last ? 2 : 3];

@@ -8,6 +8,18 @@
 
 namespace headrace {
 
+// An Image's pixels, or a camera's, whose rows may have gaps between them.
+struct ImageView {
+  ImageView(const uint8_t* pixels, int width, int height, int64_t pitch)
+      : pixels(pixels), width(width), height(height), pitch(pitch) {}
+  ImageView(const Image& image)
+      : ImageView(image.pixels.data(), image.width, image.height, int64_t{image.width} * 3) {}
+
+  const uint8_t* pixels;
+  int width, height;
+  int64_t pitch;
+};
+
 // Where an image lies in a model's input: scaled to `width` by `height`, with its corner at `left`, `top`.
 struct Framing {
   int image_width = 0, image_height = 0;
@@ -27,6 +39,6 @@ struct PreparedImage {
 //
 // Resizing is bilinear, as OpenCV's, which detectors are trained with. Cropping also filters when it
 // shrinks, as Pillow does, which classifiers are trained with.
-PreparedImage prepare_image(const Image& image, const Preprocessing& preprocessing, const Type& input);
+PreparedImage prepare_image(const ImageView& image, const Preprocessing& preprocessing, const Type& input);
 
 }  // namespace headrace

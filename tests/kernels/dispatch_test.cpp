@@ -3,8 +3,20 @@
 #include "kernels/tables.h"
 #include "support/errors.h"
 
+namespace headrace {
+extern const Kernels kEmulatedAvx512Kernels;
+}
+
 namespace headrace::testing {
 namespace {
+
+#if defined(__aarch64__)
+constexpr const char* kFastestName = "neon_dot";
+constexpr const char* kForeignName = "avx2";
+#else
+constexpr const char* kFastestName = "avx512";
+constexpr const char* kForeignName = "neon";
+#endif
 
 std::vector<Isa> available_isas() {
   std::vector<Isa> isas;
@@ -25,7 +37,7 @@ class Dispatch : public ::testing::Test {
 TEST_F(Dispatch, PicksTheFastestTableUnderTheCap) {
   EXPECT_EQ(available_isas().front(), Isa::scalar);
   EXPECT_EQ(best_under(""), available_isas().back());
-  EXPECT_EQ(best_under("avx512"), available_isas().back());
+  EXPECT_EQ(best_under(kFastestName), available_isas().back());
   for (const Isa isa : available_isas()) EXPECT_EQ(best_under(cat(isa)), isa);
 }
 
@@ -33,9 +45,22 @@ TEST_F(Dispatch, RefusesAnUnknownCap) {
   EXPECT_THAT([] { best_under("sse9"); }, fails_with("usage", "HEADRACE_ISA is `sse9`"));
 }
 
+TEST_F(Dispatch, RefusesACapOfAnotherArchitecture) {
+  EXPECT_THAT([] { best_under(kForeignName); },
+              fails_with("usage", "no instruction set of this architecture"));
+}
+
 }  // namespace
 
-INSTANTIATE_TEST_SUITE_P(Every, Table, ::testing::ValuesIn(available_isas()),
-                         [](const auto& test) { return cat(test.param); });
+INSTANTIATE_TEST_SUITE_P(Every, Table, ::testing::ValuesIn(available_kernels()),
+                         [](const auto& test) { return cat(test.param->isa); });
+
+#if defined(__x86_64__)
+// The emulation itself needs AVX2.
+INSTANTIATE_TEST_SUITE_P(Emulated, Table,
+                         ::testing::ValuesIn(std::vector(available_kernels().size() > 1 ? 1 : 0,
+                                                         &kEmulatedAvx512Kernels)),
+                         [](const auto& test) { return cat(test.param->isa); });
+#endif
 
 }  // namespace headrace::testing

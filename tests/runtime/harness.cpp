@@ -1,6 +1,8 @@
 #include "runtime/harness.h"
 
+#if defined(HEADRACE_RAPIDCHECK)
 #include <rapidcheck.h>
+#endif
 
 #include <algorithm>
 #include <cmath>
@@ -180,6 +182,8 @@ AssertionResult is_near(const Sample& actual, const Tensor& expected, double tol
   return compare_elements(actual.tensor.shape(), actual.reals(), expected, agree);
 }
 
+#if defined(HEADRACE_RAPIDCHECK)
+
 bool for_all(const std::function<AssertionResult()>& property) {
   return rc::check([&] {
     if (const AssertionResult result = property(); !result) RC_FAIL(result.message());
@@ -189,5 +193,27 @@ bool for_all(const std::function<AssertionResult()>& property) {
 int draw(int least, int most) {
   return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange(least, most + 1));
 }
+
+#else
+
+// The problems are random all the same, but do not shrink. An emulator runs them, so they are fewer.
+namespace {
+Numbers drawn_numbers;
+}
+
+bool for_all(const std::function<AssertionResult()>& property) {
+  for (int seed = 1; seed <= 50; ++seed) {
+    drawn_numbers = Numbers(seed);
+    if (const AssertionResult result = property(); !result) {
+      ADD_FAILURE() << "with seed " << seed << ": " << result.message();
+      return false;
+    }
+  }
+  return true;
+}
+
+int draw(int least, int most) { return static_cast<int>(drawn_numbers.integer(least, most)); }
+
+#endif
 
 }  // namespace headrace::testing

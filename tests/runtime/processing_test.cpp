@@ -36,7 +36,7 @@ TEST(Preprocess, NormalizesInTheModelsOrderAndLayout) {
 
 TEST(Preprocess, FillsABatchOfBytesWithLuma) {
   const Tensor input =
-      prepare_image({1, 1, {255, 0, 0}}, {.mean = {0}, .std = {1}}, {DType::uint8, {2, 1, 1, 1}}).input;
+      prepare_image(Image{1, 1, {255, 0, 0}}, {.mean = {0}, .std = {1}}, {DType::uint8, {2, 1, 1, 1}}).input;
   EXPECT_TRUE(input == Tensor::of<uint8_t>({2, 1, 1, 1}, {76, 76}));
 }
 

@@ -1,0 +1,7 @@
+# Cross-compiles for 64-bit Raspberry Pi OS with Debian's g++-aarch64-linux-gnu. CTest runs the tests under
+# qemu, whose variable QEMU_CPU names the processor.
+set(CMAKE_SYSTEM_NAME Linux)
+set(CMAKE_SYSTEM_PROCESSOR aarch64)
+set(CMAKE_CXX_COMPILER aarch64-linux-gnu-g++)
+set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)
+set(CMAKE_CROSSCOMPILING_EMULATOR qemu-aarch64 -L /usr/aarch64-linux-gnu)
