@@ -36,7 +36,7 @@ Listing = list[tuple[int, str]]  # addresses and instructions
 
 
 def tallest_tiles(disassembly: str, dot: str) -> dict[int, tuple[int, Listing]]:
-    """The rows and the code of the tallest tile for each number of vectors. The others only finish a batch."""
+    """The rows and the code of the tallest tile for each number of vectors. The others only end a batch."""
     tiles: dict[int, tuple[int, Listing]] = {}
     heading = rf"^\w+ <headrace::neon::LaneTile<headrace::neon::{dot}, (\d+), (\d+)>::run\(.*\n((?:.+\n)+)"
     for rows, vectors, body in re.findall(heading, disassembly, re.MULTILINE):

@@ -1,4 +1,4 @@
-"""A program compiled on x86-64 gives the same bits on aarch64. `./dev test-arm` builds for this, and runs it."""
+"""A program compiled on x86-64 gives the same bits on aarch64. `./dev test-arm` runs this."""
 
 import os
 import subprocess
