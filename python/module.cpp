@@ -174,6 +174,10 @@ auto detect_objects(LazyModel& self, const nb::object& image, std::optional<floa
   Postprocessing how = self.program().postprocessing;
   how.score_threshold = score_threshold.value_or(how.score_threshold);
   how.iou_threshold = iou_threshold.value_or(how.iou_threshold);
+  for (const float threshold : {how.score_threshold, how.iou_threshold}) {
+    if (std::clamp(threshold, 0.0F, 1.0F) != threshold)
+      throw Error("usage", cat("a threshold is ", threshold, ", but must be from 0 to 1"));
+  }
   const ImageResult result = run_image(self, image);
   std::vector<std::tuple<int64_t, nb::bytes, float, std::tuple<float, float, float, float>>> found;
   for (const Detection& detection : without_gil([&] { return detections_in(result, how); })) {

@@ -114,6 +114,12 @@ class Flags {
     return flag("--analyze-noise", options_.analyses_noise, "Measure each layer's noise, and name the worst");
   }
 
+  Flags& engine() {
+    each("--engine", "NAME", "What runs the model: cpu",
+         [](const std::string& name) { choice_index("--engine", name, "cpu"); });
+    return *this;
+  }
+
   Flags& thresholds() {
     app_.add_option("--score-threshold", arguments_.score_threshold, "The least score of a detection")
         ->type_name("0..1")
@@ -205,6 +211,7 @@ void add_commands(CLI::App& app, Arguments& arguments) {
       .option("-o,--output", arguments.output, "FILE", "Save the outputs (.npz); several runs are stacked")
       .option("--draw", arguments.draw, "PATH", "Save the image with its boxes; a folder for several images")
       .option("--top-k", arguments.top_k, "N", "How many of a classifier's classes to show; 5 by default")
+      .engine()
       .thresholds()
       .images()
       .graph()

@@ -9,6 +9,7 @@
 #include "driver/calibration.h"
 #include "driver/heads.h"
 #include "driver/model.h"
+#include "driver/open.h"
 #include "driver/stages.h"
 #include "io/draw.h"
 #include "io/image_file.h"
@@ -77,8 +78,14 @@ class RunCommand {
     note_head_limits(how_, terminal);
     how_.score_threshold = arguments.score_threshold.value_or(how_.score_threshold);
     how_.iou_threshold = arguments.iou_threshold.value_or(how_.iou_threshold);
-    if (!arguments.output.empty()) check_destination(arguments.output);
+    protected_.push_back(arguments.model.path);
+    if (!arguments.output.empty()) check_output_path(arguments.output, protected_);
     if (!arguments.draw.empty()) plan_pictures();
+    const auto is_output = [&](const fs::path& picture) {
+      return fs::absolute(picture).lexically_normal() == fs::absolute(arguments.output).lexically_normal();
+    };
+    if (!arguments.output.empty() && std::ranges::any_of(pictures_, is_output))
+      throw Error("usage", "-o and --draw name the same file", "give -o an .npz file");
   }
 
   void run() {
@@ -103,15 +110,6 @@ class RunCommand {
   }
 
  private:
-  void check_destination(const std::string& path) const {
-    std::error_code unknown;
-    const auto is_it = [&](const std::string& input) { return fs::equivalent(path, input, unknown); };
-    if (is_it(arguments_.model.path) || std::ranges::any_of(paths_, is_it))
-      throw Error("usage", cat("writing ", ticked(path), " would overwrite an input"),
-                  "give it another name");
-    check_writable(path);
-  }
-
   void plan_pictures() {
     std::error_code unknown;
     const fs::path place = arguments_.draw;
@@ -120,7 +118,7 @@ class RunCommand {
         throw Error("usage", cat("--draw names one picture, but there are ", paths_.size(), " images"),
                     "give it a folder");
       check_image_path(place);
-      check_destination(pictures_.emplace_back(place));
+      check_output_path(pictures_.emplace_back(place), protected_);
       return;
     }
     fs::create_directories(place, unknown);
@@ -129,14 +127,17 @@ class RunCommand {
       const std::string stem = fs::path(path).stem();
       std::string name = stem + ".jpg";
       for (int copy = 2; !taken.insert(name).second; ++copy) name = cat(stem, "-", copy, ".jpg");
-      check_destination(pictures_.emplace_back(place / name));
+      check_output_path(pictures_.emplace_back(place / name), protected_);
     }
   }
 
   void run_arrays(const std::string& name, std::vector<NamedTensor> arrays) {
-    if (!arguments_.draw.empty() || arguments_.score_threshold || arguments_.iou_threshold) {
+    if (!arguments_.draw.empty() || arguments_.score_threshold || arguments_.iou_threshold ||
+        arguments_.options.image != ImageOptions{}) {
       throw Error("usage",
-                  cat("--draw and the thresholds are for images, and ", ticked(name), " is an array"));
+                  cat("--draw and the thresholds are for images, as is preprocessing, and ", ticked(name),
+                      " is an array"),
+                  "an array goes to the model as it is");
     }
     if (arrays.size() == 1 && input_types(model_.program()).size() == 1) arrays[0].name.clear();
     show_outputs(name, keep(model_.run(arrays)));
@@ -233,6 +234,7 @@ class RunCommand {
   const Arguments& arguments_;
   Terminal& terminal_;
   std::vector<std::string> paths_;
+  std::vector<std::string> protected_ = paths_;  // from being overwritten
   Model model_;
   Postprocessing how_;
   std::vector<std::string> pictures_;  // by path

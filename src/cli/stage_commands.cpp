@@ -16,12 +16,7 @@ namespace {
 template <class Work>
 void run_stage(const Arguments& arguments, std::string_view done, Work work) {
   const auto start = std::chrono::steady_clock::now();
-  check_output_path(arguments.output, arguments.model.path);
-  if (std::error_code unknown;
-      std::filesystem::equivalent(arguments.output, arguments.options.calibration.path, unknown)) {
-    throw Error("usage", cat("the output would overwrite the calibration data, ", ticked(arguments.output)),
-                "give -o another name");
-  }
+  check_output_path(arguments.output, {arguments.model.path, arguments.options.calibration.path});
   const Program program = work();
   const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   if (arguments.json) {

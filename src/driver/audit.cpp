@@ -161,9 +161,7 @@ class Audit {
     const float lowest = -stated->mean[0] / stated->std[0];
     const float highest = (255 - stated->mean[0]) / stated->std[0];
     const std::string expectation = cat("but this model expects ", range_text(lowest, highest));
-    const bool user_decided = archive_.image_options.preset || !archive_.image_options.mean.empty() ||
-                              !archive_.image_options.std.empty();
-    if (highest_ > 32 * highest && !user_decided) {
+    if (highest_ > 32 * highest && !sets_normalization(archive_.image_options)) {
       throw Error({Severity::error,
                    "calib-range",
                    cat(span_text(), ", ", expectation),

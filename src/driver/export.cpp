@@ -1,5 +1,7 @@
 #include "driver/export.h"
 
+#include <algorithm>
+
 #include "base/file.h"
 #include "driver/open.h"
 #include "driver/stages.h"
@@ -10,8 +12,13 @@ namespace headrace {
 
 Program export_model(const ModelSource& source, const Options& options, ExportFormat format,
                      const std::string& path, Reporter& reporter) {
-  check_output_path(path, source.path);
+  check_output_path(path, {source.path, options.calibration.path});
   Program program = load_quantized(source, options, reporter);
+  if (std::ranges::none_of(program.main().values,
+                           [](const ProgramValue& value) { return value.type.is_quantized(); })) {
+    reporter.warn("not-calibrated", "nothing in the program is quantized, so the file is all float",
+                  "start from the ONNX file, with --calib");
+  }
   switch (format) {
     case ExportFormat::qdq: write_file(path, serialize_onnx(to_qdq(program), program.name)); break;
   }

@@ -73,7 +73,7 @@ void apply_options(Archive& archive, const Options& options) {
   override_with(archive.output_options.labels, options.output.labels);
 }
 
-void check_output_path(const std::string& path, const std::string& model_path) {
+void check_output_path(const std::string& path, const std::vector<std::string>& inputs) {
   std::string extension = std::filesystem::path(path).extension();
   std::ranges::transform(extension, extension.begin(),
                          [](unsigned char letter) { return std::tolower(letter); });
@@ -81,10 +81,11 @@ void check_output_path(const std::string& path, const std::string& model_path) {
     throw Error("no-hef", "headrace cannot write a HEF: the format that Hailo's chips load is closed",
                 "write an .hrp to run on the CPU; `headrace export` writes ONNX that other compilers take");
   }
-  std::error_code unknown;
-  if (std::filesystem::equivalent(path, model_path, unknown)) {
-    throw Error("usage", cat("the output would overwrite the model, ", ticked(model_path)),
-                "give -o another name");
+  for (const std::string& input : inputs) {
+    if (std::error_code unknown; std::filesystem::equivalent(path, input, unknown)) {
+      throw Error("usage", cat("writing ", ticked(path), " would overwrite an input"),
+                  "give it another name");
+    }
   }
   check_writable(path);
 }

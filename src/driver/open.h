@@ -16,7 +16,7 @@ OpenedFile open_model(const ModelSource& source);
 void apply_options(Archive& archive, const Options& options);
 
 // Throws what writing a program or an archive there would throw, so that it is found before the long work.
-// That includes Error `no-hef`, and `usage` for overwriting the model with another kind of file.
-void check_output_path(const std::string& path, const std::string& model_path = {});
+// That includes Error `no-hef`, and `usage` for overwriting one of `inputs`.
+void check_output_path(const std::string& path, const std::vector<std::string>& inputs = {});
 
 }  // namespace headrace

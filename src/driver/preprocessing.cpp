@@ -53,6 +53,10 @@ std::optional<bool> has_image_channels_last(const Shape& shape) {
   return std::nullopt;
 }
 
+bool sets_normalization(const ImageOptions& options) {
+  return options.preset || !options.mean.empty() || !options.std.empty();
+}
+
 std::optional<Preprocessing> preprocessing_in_metadata(const std::map<std::string, std::string>& metadata) {
   const auto entry = [&](const std::string& key) { return metadata.contains(key) ? metadata.at(key) : ""; };
   if (const auto preset = parse_enum<ImagePreset>(entry("preprocess"))) return preset_of(*preset);
@@ -89,6 +93,10 @@ std::optional<Preprocessing> choose_preprocessing(const ImageOptions& options,
   fit_channels(chosen.mean, "--mean", input[*channels_last ? 3 : 1]);
   fit_channels(chosen.std, "--std", input[*channels_last ? 3 : 1]);
   warn_of_unit_scale(options, reporter);
+  if (!known && !sets_normalization(options)) {
+    reporter.warn("preprocess-assumed", "no normalization is set, so the model gets pixels as 0..255",
+                  "say so with --preprocess raw; or pass another --preprocess, or --mean and --std");
+  }
   return chosen;
 }
 

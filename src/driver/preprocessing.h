@@ -9,6 +9,8 @@ namespace headrace {
 // Whether a tensor of this shape can hold images, and if so whether its channels come last.
 std::optional<bool> has_image_channels_last(const Shape& shape);
 
+bool sets_normalization(const ImageOptions& options);
+
 // What the exporter's metadata says of a model's preprocessing.
 std::optional<Preprocessing> preprocessing_in_metadata(const std::map<std::string, std::string>& metadata);
 

@@ -85,17 +85,15 @@ class Compilation {
   Samples calibration_samples(const Workshop& shop) const {
     const Graph& graph = network_.graph();
     if (!options_.calibration.is_given()) {
-      if (!needs_calibration(graph) && !options_.analyses_noise) return {};
+      if (!needs_calibration(graph)) return {};
       throw Error(
           "calib-needed", "quantizing needs samples of the model's input",
           "pass --calib with a folder of about 64 images like those it will see, or an .npy or .npz file");
     }
     std::vector<PortType> inputs;
     for (const GraphPort& port : graph.inputs()) inputs.push_back({port.name, graph.type(port.value)});
-    const ImageOptions& image = archive_.image_options;
-    const CalibrationData data =
-        open_calibration(options_.calibration, inputs, preprocessing_,
-                         image.preset || !image.mean.empty() || !image.std.empty(), reporter_);
+    const CalibrationData data = open_calibration(options_.calibration, inputs, preprocessing_,
+                                                  sets_normalization(archive_.image_options), reporter_);
     if (data.samples.count < data.available)
       reporter_.note("calib-size", cat("using ", data.samples.count, " of the ", data.available,
                                        " samples, spread evenly; --calib-size takes more"));
@@ -111,9 +109,11 @@ class Compilation {
       const std::string reason = is_already_quantized(network_.graph())
                                      ? "the model is already quantized, and keeps its own scales"
                                      : "the model has no layer for the NPU, and stays in float";
-      options_.tunes_quantization()
-          ? reporter_.warn("not-calibrated",
-                           cat(reason, ", so --opt-level, --compression-level and --min-snr have no effect"))
+      options_.tunes_quantization() || options_.analyses_noise
+          ? reporter_.warn(
+                "not-calibrated",
+                cat(reason,
+                    ", so --opt-level, --compression-level, --min-snr and --analyze-noise have no effect"))
           : reporter_.note("not-calibrated", reason);
     }
     const QuantizeOptions how = {options_.opt_level.value_or(1), options_.compression_level.value_or(0),
@@ -132,7 +132,9 @@ class Compilation {
   void warn_of_new_normalization(const Program& calibrated) const {
     const std::optional<Preprocessing>& before = calibrated.preprocessing;
     if (!before || !preprocessing_ || !calibrated.findings.opt_level) return;
-    if (before->mean == preprocessing_->mean && before->std == preprocessing_->std) return;
+    if (before->mean == preprocessing_->mean && before->std == preprocessing_->std &&
+        before->bgr == preprocessing_->bgr)
+      return;
     reporter_.warn("preprocess-changed",
                    cat("the archive's scales and SNR were found with other preprocessing: ", *before),
                    "pass --calib to calibrate it again");

@@ -139,10 +139,10 @@ std::string noise_advice(const Program& program) {
     const std::string& precision = std::ranges::find(layers, noise.layer, &LayerInfo::name)->precision;
     const bool can_round_better = precision.ends_with("_w8") && program.findings.opt_level < 3;
     const std::string_view help =
-        precision.ends_with("_w4") ? "a lower --compression-level would give it 8-bit weights"
-        : precision == "a16_w16"   ? "it is as wide as a layer can be; more samples may improve its ranges"
-        : can_round_better         ? "--opt-level 3 rounds its weights better, and --min-snr gives it 16 bits"
-                                   : "--min-snr gives it 16 bits";
+        precision.ends_with("_w4")  ? "a lower --compression-level would give it 8-bit weights"
+        : precision.ends_with("16") ? "it is as wide as a layer can be; more samples may improve its ranges"
+        : can_round_better ? "--opt-level 3 rounds its weights better, and --min-snr gives it 16 bits"
+                           : "--min-snr gives it 16 bits";
     text +=
         fmt::format("  {:5.1f} dB  {}, {}\n            {}\n", noise.alone, describe(*layer), precision, help);
   }

@@ -47,7 +47,10 @@ struct ProbedGraph {
 
 void Powers::add(std::span<const float> wanted, std::span<const float> got) {
   for (size_t at = 0; at < wanted.size(); ++at) {
-    if (!std::isfinite(wanted[at])) continue;
+    if (!std::isfinite(wanted[at])) {
+      ++left_out;
+      continue;
+    }
     const double error = std::isfinite(got[at]) ? double{got[at]} - wanted[at] : wanted[at];
     signal += double{wanted[at]} * wanted[at];
     noise += error * error;
@@ -57,9 +60,11 @@ void Powers::add(std::span<const float> wanted, std::span<const float> got) {
 void Powers::add(const Powers& other) {
   signal += other.signal;
   noise += other.noise;
+  left_out += other.left_out;
 }
 
 double Powers::ratio() const {
+  if (signal == 0 && left_out > 0) return 1;
   return noise == 0 ? kLeastNoise : std::clamp(noise / signal, kLeastNoise, 1 / kLeastNoise);
 }
 
@@ -78,12 +83,16 @@ double CutNoise::mean_ratio() const {
 }
 
 NoiseMeter::NoiseMeter(const Graph& graph, const Samples& samples, const Workshop& shop)
+    : NoiseMeter(graph, graph, samples, shop) {}
+
+NoiseMeter::NoiseMeter(const Graph& graph, const Graph& reference, const Samples& samples,
+                       const Workshop& shop)
     : graph_(graph),
       shop_(shop),
       samples_(samples.in_memory(shop.pool)),
       cut_(cut_values(graph)),
       wanted_(samples.count) {
-  SampleRunner runner(assemble(graph, {}, cut_), shop.pool);
+  SampleRunner runner(assemble(reference, {}, cut_), shop.pool);
   shop.pool.for_each(samples.count, [&](int64_t sample, int thread) {
     wanted_[sample] = runner.run(thread, samples_.load(sample));
   });

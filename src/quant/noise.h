@@ -10,6 +10,7 @@ namespace headrace {
 struct Powers {
   double signal = 0;
   double noise = 0;
+  int64_t left_out = 0;
 
   // Elements that are not finite in `wanted` are left out.
   void add(std::span<const float> wanted, std::span<const float> got);
@@ -35,6 +36,8 @@ class NoiseMeter {
   // The graph must have an NPU layer. It and `shop` must outlive the meter, which keeps the samples in
   // memory.
   NoiseMeter(const Graph& graph, const Samples& samples, const Workshop& shop);
+  // `graph` has been edited to suit a plan, and `reference` is how it was. Only `measure` allows for that.
+  NoiseMeter(const Graph& graph, const Graph& reference, const Samples& samples, const Workshop& shop);
 
   std::span<const ValueId> cut() const { return cut_; }
   CutNoise measure(const Plan& plan) const;

@@ -222,4 +222,20 @@ Precision widen_to_reach(const Planner& planner, const NoiseMeter& meter, const 
   return with_first(enough);
 }
 
+std::vector<const Node*> unquantizable_layers(const Planner& planner, const NoiseMeter& meter) {
+  constexpr float kRuinousSnr = 20;
+  std::vector<const Node*> layers = rounding_layers(planner.graph());
+  std::erase_if(layers, [](const Node* layer) { return layer->is<Conv, Dense>(); });
+  if (layers.empty()) return {};
+  Precision wide;
+  for (const Node* layer : layers) apply_upgrade(wide, planner, {layer, false});
+  const std::vector<double> noise =
+      meter.measure_alone({planner.grids().choose(wide)}, layers, "looking for what ruins the model");
+  std::vector<const Node*> ruinous;
+  for (size_t index = 0; index < layers.size(); ++index) {
+    if (decibels(noise[index]) < kRuinousSnr) ruinous.push_back(layers[index]);
+  }
+  return ruinous;
+}
+
 }  // namespace headrace

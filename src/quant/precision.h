@@ -18,4 +18,7 @@ Precision compress_weights(const Planner& planner, const NoiseMeter& meter, Prec
 Precision widen_to_reach(const Planner& planner, const NoiseMeter& meter, const Precision& precision,
                          Biases biases, float snr);
 
+// The layers without weights that ruin the model even in 16 bits, such as a logarithm of a power spectrum.
+std::vector<const Node*> unquantizable_layers(const Planner& planner, const NoiseMeter& meter);
+
 }  // namespace headrace

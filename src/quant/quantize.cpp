@@ -16,6 +16,7 @@ constexpr int64_t kSamplesPerHeldOut = 8;
 constexpr int64_t kMostHeldOut = 8;
 // A difference this small between two measurements on a few samples is chance.
 constexpr float kHarmlessDecibels = 0.25F;
+constexpr float kSuspiciousSnr = 15;
 
 struct SampleSplit {
   Samples fitting;
@@ -73,11 +74,22 @@ class Incumbent {
   float loss_ = 0;
 };
 
-void record_noise(Findings& findings, const Graph& graph, const NoiseMeter& meter, const Plan& plan,
-                  const CutNoise& noise, bool by_layer) {
+void record_worst(Findings& findings, const Graph& graph, const NoiseMeter& meter, const CutNoise& noise,
+                  Reporter& reporter) {
+  const auto layer_of = [&](size_t tensor) { return graph.producer(meter.cut()[tensor])->name; };
   findings.snr = noise.snr();
-  findings.noisiest_layer = graph.producer(meter.cut()[noise.worst()])->name;
-  if (!by_layer) return;
+  findings.noisiest_layer = layer_of(noise.worst());
+  const auto spoilt =
+      std::ranges::find_if(noise.tensors, [](const Powers& tensor) { return tensor.left_out > 0; });
+  if (spoilt == noise.tensors.end()) return;
+  reporter.warn(
+      "float-not-finite",
+      cat("the float model gives NaN or infinity at ", layer_of(spoilt - noise.tensors.begin()),
+          ", which integers cannot hold and the SNR leaves out"),
+      "check that the calibration data is in the model's range, as for a logarithm or a square root");
+}
+
+void record_layers(Findings& findings, const Graph& graph, const NoiseMeter& meter, const Plan& plan) {
   const std::vector<const Node*> layers = rounding_layers(graph);
   const std::vector<double> accumulated = meter.measure_accumulated(plan, layers);
   const std::vector<double> alone = meter.measure_alone(plan, layers, "analysing noise");
@@ -85,8 +97,24 @@ void record_noise(Findings& findings, const Graph& graph, const NoiseMeter& mete
     findings.noise.push_back({layers[index]->name, decibels(accumulated[index]), decibels(alone[index])});
 }
 
-QuantizedGraph quantize_by_calibration(Graph& graph, const Samples& samples, const QuantizeOptions& options,
-                                       const Workshop& shop) {
+// Moves layers to the host, with the copies that feed them.
+void move_to_host(Graph& graph, std::vector<const Node*> layers, Reporter& reporter) {
+  for (const Node* layer : layers)
+    reporter.note("moved-to-host", cat("not even 16 bits hold the values of ", layer->name,
+                                       ", so it runs on the host, in float"));
+  while (!layers.empty()) {
+    const Node& layer = *layers.back();
+    layers.pop_back();
+    graph.annotate(layer.id).device = Device::host;
+    for (const ValueId input : layer.inputs) {
+      if (is_moved(graph, input)) layers.push_back(graph.producer(input));
+    }
+  }
+}
+
+// Nothing if it has had to move layers to the host, and must start again.
+std::optional<QuantizedGraph> quantize_by_calibration(Graph& graph, const Samples& samples,
+                                                      const QuantizeOptions& options, const Workshop& shop) {
   const SampleSplit split(samples);
   balance_products(graph, split.fitting, shop);
   const Planner planner(graph, split.fitting, shop);
@@ -109,6 +137,12 @@ QuantizedGraph quantize_by_calibration(Graph& graph, const Samples& samples, con
         biases = Biases::corrected;
     }
   }
+  if (best.noise().snr() < kSuspiciousSnr) {
+    if (const std::vector<const Node*> layers = unquantizable_layers(planner, meter); !layers.empty()) {
+      move_to_host(graph, layers, shop.reporter);
+      return std::nullopt;
+    }
+  }
   if (options.min_snr)
     best.replace(planner.plan(widen_to_reach(planner, meter, precision, biases, *options.min_snr), biases));
   if (options.level >= 2) {
@@ -126,19 +160,20 @@ QuantizedGraph quantize_by_calibration(Graph& graph, const Samples& samples, con
   Findings findings = {.calibration_samples = samples.count,
                        .held_out_samples = split.held_out.count,
                        .opt_level = options.level};
-  record_noise(findings, graph, meter, best.plan(), best.noise(), options.analyses_noise);
-  return {assemble(graph, best.plan()), std::move(findings)};
+  record_worst(findings, graph, meter, best.noise(), shop.reporter);
+  if (options.analyses_noise) record_layers(findings, graph, meter, best.plan());
+  return QuantizedGraph{assemble(graph, best.plan()), std::move(findings)};
 }
 
-QuantizedGraph quantize_as_given(Graph& graph, const Samples& samples, const QuantizeOptions& options,
-                                 const Workshop& shop) {
+QuantizedGraph quantize_as_given(Graph& graph, const Samples& samples, const Workshop& shop) {
+  const Graph original = graph;
   const Plan plan = keep_own_scales(graph);
   Findings findings;
   if (samples.count > 0) {
     const Samples measured = samples.spread(kMostHeldOut);
-    const NoiseMeter meter(graph, measured, shop);
+    const NoiseMeter meter(graph, original, measured, shop);
     findings.held_out_samples = measured.count;
-    record_noise(findings, graph, meter, plan, meter.measure(plan), options.analyses_noise);
+    record_worst(findings, graph, meter, meter.measure(plan), shop.reporter);
   }
   return {assemble(graph, plan), std::move(findings)};
 }
@@ -151,10 +186,13 @@ bool needs_calibration(const Graph& graph) {
 
 QuantizedGraph quantize_graph(Graph graph, const Samples& samples, const QuantizeOptions& options,
                               const Workshop& shop) {
-  if (cut_values(graph).empty()) return {std::move(graph)};
-  if (is_already_quantized(graph)) return quantize_as_given(graph, samples, options, shop);
-  ensure(samples.count > 0, "quantizing without samples");
-  return quantize_by_calibration(graph, samples, options, shop);
+  if (!cut_values(graph).empty() && is_already_quantized(graph))
+    return quantize_as_given(graph, samples, shop);
+  while (!cut_values(graph).empty()) {
+    ensure(samples.count > 0, "quantizing without samples");
+    if (auto quantized = quantize_by_calibration(graph, samples, options, shop)) return *std::move(quantized);
+  }
+  return {std::move(graph)};
 }
 
 }  // namespace headrace

@@ -76,6 +76,17 @@ TEST_P(Table, NormalizeIsAccurateAndHasTheScalarTablesBits) {
   }
 }
 
+TEST_P(Table, TransposeInterleavesThreePlanes) {
+  for (const int64_t pixels : {1, 15, 16, 50}) {
+    const std::vector<float> planes = numbers.reals(3 * pixels, -1, 1);
+    std::vector<float> expected(planes.size() + 1, 7);
+    std::vector<float> out = expected;
+    for (int64_t at = 0; at < 3 * pixels; ++at) expected[at] = planes[at % 3 * pixels + at / 3];
+    kernels().transpose(bytes_of(planes), pixels * 4, bytes_of(out), 12, 3, pixels);
+    EXPECT_EQ(out, expected);
+  }
+}
+
 TEST_P(Table, TransposeWritesItsRectangleAndNoMore) {
   constexpr int64_t kSide = 40;
   const std::vector<int32_t> in = numbers.integers<int32_t>(kSide * kSide, 1, 1 << 30);

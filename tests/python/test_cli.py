@@ -234,8 +234,8 @@ def test_bad_inputs_to_run(cli, built):
 def test_bad_outputs_are_refused_before_any_work(cli, tiny):
     for name, code, says in (
         ("net.hef", "no-hef", "export"),
-        ("net.onnx", "usage", "overwrite the model"),
-        ("calib.npy", "usage", "overwrite the calibration data"),
+        ("net.onnx", "usage", "would overwrite an input"),
+        ("calib.npy", "usage", "would overwrite an input"),
         ("absent/net.hrp", "file-write", "create its folder"),
     ):
         assert "reading samples" not in cli.fails(*tiny[:-1], name, code=code, says=says)

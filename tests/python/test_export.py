@@ -278,7 +278,9 @@ def test_each_kind_of_file_gives_the_same_export_with_its_class_names(cli):
 
     cli.fails("export", "m.onnx", "--to", "qdq", "-o", "q.onnx", code="calib-needed", says="--calib")
     cli.fails("export", "m.hrp", "--to", "tflite", "-o", "q.onnx", code="usage", says="the choices are qdq")
-    cli.fails("export", "m.onnx", "--to", "qdq", "-o", "m.onnx", code="usage", says="overwrite the model")
+    cli.fails(
+        "export", "m.onnx", "--to", "qdq", "-o", "m.onnx", code="usage", says="would overwrite an input"
+    )
 
 
 def test_what_cannot_be_said_is_refused_by_name(cli):

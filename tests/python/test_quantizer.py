@@ -203,3 +203,25 @@ def test_memory_does_not_grow_with_the_samples(cli, form, level):
         return int(printed.split()[-1]) * 1024
 
     assert peak_bytes(200) - peak_bytes(64) < samples[64:].nbytes / 4
+
+
+def test_a_logarithm_that_16_bits_cannot_hold_moves_to_the_host(capfd):
+    net = Net()
+    model = net.model(net.conv(net.Log(net.Add(net.input("x", [1, 3, 16, 16]), 1e-12)), 3, 8))
+    assert quantized_snr(model, 10 ** net.rng.uniform(-9, 3, (40, 3, 16, 16)).astype(np.float32)) > 30
+    assert "moved-to-host" in codes(capfd.readouterr().err, "note")
+
+
+def test_a_maximum_over_masked_tokens_moves_to_the_host():
+    net = Net()
+    tokens = net.MatMul(net.input("x", [1, 12, 16]), net.weights(16, 16))
+    masked = net.Where(np.arange(12)[:, None] < 9, tokens, -1e9)
+    model = net.model(net.MatMul(net.ReduceMax(masked, axes=[1]), net.weights(16, 16)))
+    assert quantized_snr(model, net.random(40, 12, 16)) > 30
+
+
+def test_a_float_model_that_gives_nan_is_not_called_exact(capfd):
+    net = Net()
+    model = net.model(net.conv(net.Log(net.input("x", [1, 3, 16, 16])), 3, 8))
+    assert headrace.compile(model, -1 - fractions(16, side=16)).snr == 0
+    assert "float-not-finite" in codes(capfd.readouterr().err, "warning")

@@ -36,7 +36,8 @@ bool holds_arrays(const std::string& path) {
   return is_npy(file) || is_npz(file);
 }
 
-Exam open_exam(const EvaluationOptions& how, const Program& program, Reporter& reporter) {
+Exam open_exam(const EvaluationOptions& how, const Program& program, const ImageOptions& image,
+               Reporter& reporter) {
   const std::vector<PortType> inputs = input_types(program);
   const int64_t limit = how.limit.value_or(kMaxElements);
   if (limit < 1) throw Error("usage", cat("--limit is ", limit, ", but must be at least 1"));
@@ -44,7 +45,7 @@ Exam open_exam(const EvaluationOptions& how, const Program& program, Reporter& r
     if (!how.images.empty()) throw Error("usage", "--images is for a file of labels, and --data is an array");
     Reporter silent;
     return {.arrays = open_calibration({.path = how.data, .size = limit}, inputs, program.preprocessing,
-                                       false, silent)
+                                       sets_normalization(image), silent)
                           .samples};
   }
   Dataset dataset = open_dataset(how.data, how.images, program.postprocessing, reporter);
@@ -249,7 +250,7 @@ Evaluation evaluate_model(const ModelSource& source, const Options& options, con
   const Contenders contenders(source, how.float_model, options, reporter);
   const Program& program = contenders.either();
   const Postprocessing head = head_for_scoring(program.postprocessing, how, reporter);
-  const Exam exam = open_exam(how, program, reporter);
+  const Exam exam = open_exam(how, program, options.image, reporter);
   note_head_limits(head, reporter);
   if (!contenders.has_both()) {
     const std::string help =

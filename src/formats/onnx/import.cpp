@@ -26,12 +26,13 @@ std::vector<std::string> tensors_at(const SourceGraph& graph, const std::vector<
       for (const SourceNode& candidate : graph.nodes) tensors.push_back(candidate.name);
       std::vector<std::string> near = near_matches(name, tensors);
       std::ranges::transform(near, near.begin(), ticked);
-      throw Error("node-name",
-                  cat("the model has no node or tensor ", ticked(name), " to ",
-                      side == Side::start ? "start" : "end", " at"),
-                  near.empty()
-                      ? "`headrace inspect` lists the nodes; without this flag the cut is found for you"
-                      : cat("did you mean ", join(near, " or "), "?"));
+      throw Error(
+          "node-name",
+          cat("the model has no node or tensor ", ticked(name), " to ", side == Side::start ? "start" : "end",
+              " at"),
+          near.empty()
+              ? "`headrace inspect` lists each layer's nodes; without this flag the cut is found for you"
+              : cat("did you mean ", join(near, " or "), "?"));
     }
     for (const std::string& tensor : node == graph.nodes.end() ? std::vector{name}
                                      : side == Side::start     ? node->inputs
@@ -66,6 +67,13 @@ class ModelImport {
       if (result_.is_imported[index]) import_node(importer, scope, index);
     }
     if (!refusals_.empty()) {
+      if (const SourcePort* port = overridden_port(); port != nullptr && misfits_ == refusals_.size()) {
+        throw Error({Severity::error, "input-shape",
+                     cat("the model was exported for input ", ticked(port->name), " of ",
+                         to_string(port->shape.value_or(std::vector<SourceDim>())),
+                         ", and does not work with another shape"),
+                     refusals_, "export it again at the size that you want"});
+      }
       throw Error(
           {Severity::error, "unsupported",
            cat("the model has ", count_of(std::ssize(refusals_), "node"), " that headrace cannot take"),
@@ -78,6 +86,18 @@ class ModelImport {
   }
 
  private:
+  // An input whose size the file fixes, and the user has changed.
+  const SourcePort* overridden_port() const {
+    for (const SourcePort& port : inputs_) {
+      const std::optional<Shape> given = given_shape(port);
+      for (int axis = 0;
+           given && port.shape && axis < std::min<int64_t>(given->rank(), std::ssize(*port.shape)); ++axis) {
+        if ((*port.shape)[axis].size.value_or((*given)[axis]) != (*given)[axis]) return &port;
+      }
+    }
+    return nullptr;
+  }
+
   void choose_outputs() {
     outputs_.clear();
     for (const std::string& name : tensors_at(source_, options_.end_nodes, Side::end)) {
@@ -255,6 +275,7 @@ class ModelImport {
       }
     } catch (const Error& error) {
       if (error.code() == "out-of-memory") throw;
+      if (error.code() == "shape") ++misfits_;
       refusals_.push_back(cat(qualified_op(node), " ", ticked(node.name), ": ", error.diagnostic().message));
     }
     lost_.insert(node.outputs.begin(), node.outputs.end());
@@ -291,6 +312,7 @@ class ModelImport {
   ImportedModel result_;
   std::set<std::string> lost_;  // tensors that depend on a refused node
   std::vector<std::string> refusals_;
+  size_t misfits_ = 0;  // the refusals that are about shapes
 };
 
 }  // namespace
