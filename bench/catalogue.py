@@ -62,7 +62,7 @@ class Model:
             flags=cv2.INTER_NEAREST,
             borderValue=(114,) * 3,
         )
-        values = (pixels[..., :: 1 if self.bgr else -1] - np.float32(self.mean)) / np.float32(self.std)
+        values = (pixels[..., :: 1 if self.bgr else -1] - np.array(self.mean, "f")) / np.array(self.std, "f")
         framing = Framing((scaled[0] / width, scaled[1] / height), (left, top), (width, height))
         return np.ascontiguousarray(values.transpose(2, 0, 1)[None], np.float32), framing
 

@@ -75,7 +75,7 @@ def open_truth(path: str) -> Any:
 
 
 class Matches:
-    """Detections matched to the truth by pycocotools, from which any resampling of the images can be scored."""
+    """Detections as pycocotools matches them, so that any resampling of the images can be scored."""
 
     def __init__(self, truth: Any, detections: dict[int, Array]) -> None:
         categories = np.array(sorted(truth.getCatIds()))

@@ -40,7 +40,8 @@ def score_classifier(model: Model, run: Runner) -> Scored:
     folder = CORPUS / "imagenet/val"
     labelled = [line.split("\t") for line in (folder / "labels.tsv").read_text().splitlines()]
     answers = [
-        run(model.prepare(folder / name)[0])[0].ravel()[-1000:].argmax(keepdims=True) for name, _ in labelled
+        run(model.prepare(folder / name)[0])[0].ravel()[-1000:].argmax(0, keepdims=True)
+        for name, _ in labelled
     ]
     right = 100.0 * (np.concatenate(answers) == [int(label) for _, label in labelled])
     return Scored(right.mean(), len(right), lambda counts: float(right @ counts / counts.sum()), answers)
