@@ -34,6 +34,7 @@ def probe(task: str, path: str, setting: str = "") -> tuple[float, float]:
     import headrace
 
     pixels = np.zeros((1, 3, MODEL.size, MODEL.size), np.float32) + 0.5
+    Path("/proc/self/clear_refs").write_text("5")  # forgets the peak that importing reached
     idle = peak_megabytes()
     start = time.perf_counter()
     if task == "compile":
