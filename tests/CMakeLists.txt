@@ -37,7 +37,7 @@ endfunction()
 headrace_tests(base)
 headrace_tests(kernels)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  set_source_files_properties(kernels/emulated_avx512.cpp PROPERTIES
+  set_source_files_properties(kernels/emulated_avx512.cpp kernels/emulated_vnni.cpp PROPERTIES
                               SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS "-mavx2;-mfma;-Wno-psabi")
 endif()
 headrace_tests(ops)

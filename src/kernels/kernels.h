@@ -30,9 +30,11 @@ struct DotTile {
   const std::byte* const* rows;
   const int64_t* run_offsets;
   int64_t runs;
-  int64_t steps;             // in each run
-  const std::byte* weights;  // [run][step][channel][4 bytes]
-  std::byte* sums;           // [row][channel], dense: int32, or float for one_float
+  int64_t steps;                       // in each run
+  const std::byte* weights;            // [run][step][channel][4 bytes]
+  std::byte* sums;                     // [row][channel], dense: int32, or float for one_float
+  const int32_t* row_terms = nullptr;  // only for a PairedDot
+  const int32_t* column_terms = nullptr;
 };
 
 struct DotKernel {
@@ -65,6 +67,16 @@ struct DotFamily {
   void (*depthwise)(const DepthwiseRow&);
 };
 
+// For cores that add faster than they multiply. Its tiles take two steps with one product, since
+// x0 w0 + x1 w1 = (x0 + w1)(x1 + w0) - x0 x1 - w0 w1. The last two terms are the same along a row or a column
+// of the sums, so they are found once and given to the tile.
+// Runs have an even number of steps, and any input plus any weight must fit an int16.
+struct PairedDot {
+  DotFamily family = {};
+  // The row terms of `count` of a tile's rows. It may write three more.
+  void (*row_terms)(const DotTile&, int64_t count, int32_t* terms) = nullptr;
+};
+
 // Winograd's F(4x4, 3x3) turns 6x6 pixels into 36 points, which are multiplied one by one with the
 // transformed weights, and 36 such products into 4x4 outputs.
 inline constexpr int kWinogradSide = 6;
@@ -76,6 +88,14 @@ struct WinogradInput {
   int64_t channels;
   std::byte* out;
   int64_t point_pitch;
+};
+
+// One line of the 6x6 points, for `count` filters: a whole number of vectors of int16.
+struct WinogradWeights {
+  const std::byte* taps;  // [3][3][count], each weight a byte with 128 added
+  int64_t count;
+  int line;
+  std::byte* out;  // int16 [6][count]
 };
 
 // Products come from weights that are transformed to 576 times their value, and may have wrapped.
@@ -184,11 +204,15 @@ struct Kernels {
   void (*transpose)(const std::byte* in, int64_t in_pitch, std::byte* out, int64_t out_pitch, int64_t rows,
                     int64_t columns);
   void (*join_planes)(const PlaneSums&);
+  // Unsigned bytes to int16, with `less` taken from each.
+  void (*widen)(const std::byte* from, std::byte* to, int64_t count, int16_t less);
 
   // Optional, and only ever a faster way to the same sums: products of two int16, which wrap.
   DotFamily short_dot = {};
   void (*winograd_input)(const WinogradInput&) = nullptr;
+  void (*winograd_weights)(const WinogradWeights&) = nullptr;
   void (*winograd_output)(const WinogradOutput&) = nullptr;
+  PairedDot paired_dot = {};
 };
 
 // The tables that this CPU can run, slowest first.

@@ -5,7 +5,8 @@
 
 namespace headrace {
 extern const Kernels kEmulatedAvx512Kernels;
-}
+extern const Kernels kEmulatedAvxVnniKernels;
+}  // namespace headrace
 
 namespace headrace::testing {
 namespace {
@@ -58,8 +59,10 @@ INSTANTIATE_TEST_SUITE_P(Every, Table, ::testing::ValuesIn(available_kernels()),
 #if defined(__x86_64__)
 // The emulation itself needs AVX2.
 INSTANTIATE_TEST_SUITE_P(Emulated, Table,
-                         ::testing::ValuesIn(std::vector(available_kernels().size() > 1 ? 1 : 0,
-                                                         &kEmulatedAvx512Kernels)),
+                         ::testing::ValuesIn(available_kernels().size() > 1
+                                                 ? std::vector{&kEmulatedAvxVnniKernels,
+                                                               &kEmulatedAvx512Kernels}
+                                                 : std::vector<const Kernels*>()),
                          [](const auto& test) { return cat(test.param->isa); });
 #endif
 

@@ -1,6 +1,7 @@
 // Floats get small whole numbers here, so that one int64 reference is exact for every family.
 #include <bit>
 #include <cstring>
+#include <numeric>
 
 #include "kernels/tables.h"
 
@@ -44,9 +45,20 @@ std::vector<int64_t> unpacked_sums(Packing packing, const std::vector<int32_t>& 
   return sums;
 }
 
+// What a PairedDot takes off each column, by its definition.
+std::vector<int32_t> column_terms(const std::vector<int64_t>& weights, int64_t channels) {
+  std::vector<int32_t> terms(channels);
+  for (int64_t at = 0; at < std::ssize(weights); ++at) {
+    if (at / (2 * channels) % 2 != 0) continue;
+    int32_t& term = terms[at / 2 % channels];
+    term = static_cast<int32_t>(term - weights[at] * weights[at + 2 * channels]);
+  }
+  return terms;
+}
+
 // Rows overlap, as a convolution's windows do, and runs leave a gap between them.
 void check_tile(Numbers& numbers, const DotFamily& family, const DotKernel& kernel, int64_t channels,
-                int64_t runs, int64_t steps, const OperandRanges& ranges) {
+                int64_t runs, int64_t steps, const OperandRanges& ranges, const PairedDot* paired = nullptr) {
   const int64_t per_lane = elements_per_lane(family.packing);
   const auto inputs = numbers.integers<int64_t>((kernel.rows + runs * (steps + 1)) * per_lane,
                                                 ranges.lowest_input, ranges.highest_input);
@@ -60,7 +72,7 @@ void check_tile(Numbers& numbers, const DotFamily& family, const DotKernel& kern
       const int64_t* w = &weights[(step * channels + i % channels) * per_lane];
       for (int64_t k = 0; k < per_lane; ++k) sum += x[k] * w[k];
     }
-    expected[i] = sum;
+    expected[i] = paired != nullptr ? static_cast<int32_t>(sum) : sum;
   }
 
   const std::vector<std::byte> packed_inputs = packed_as(family.packing, inputs);
@@ -69,17 +81,26 @@ void check_tile(Numbers& numbers, const DotFamily& family, const DotKernel& kern
   std::vector<int64_t> offsets;
   for (int64_t run = 0; run < runs; ++run) offsets.push_back(run * (steps + 1) * 4);
   std::vector<int32_t> sums(expected.size(), -1);
-  kernel.run({rows.data(), offsets.data(), runs, steps, packed_weights(family.packing, weights).data(),
-              bytes_of(sums)});
+  const std::vector<std::byte> packed = packed_weights(family.packing, weights);
+  DotTile tile = {rows.data(), offsets.data(), runs, steps, packed.data(), bytes_of(sums)};
+  std::vector<int32_t> by_row(kernel.rows + 3);
+  const std::vector<int32_t> by_column =
+      paired != nullptr ? column_terms(weights, channels) : std::vector<int32_t>();
+  if (paired != nullptr) {
+    paired->row_terms(tile, kernel.rows, by_row.data());
+    tile.row_terms = by_row.data();
+    tile.column_terms = by_column.data();
+  }
+  kernel.run(tile);
   EXPECT_EQ(unpacked_sums(family.packing, sums), expected) << kernel.rows << " rows of " << channels;
 }
 
 void check_every_tile(Numbers& numbers, const DotFamily& family, int64_t runs, int64_t steps,
-                      const OperandRanges& ranges) {
+                      const OperandRanges& ranges, const PairedDot* paired = nullptr) {
   for (int vectors = 1; vectors <= family.max_vectors; ++vectors) {
     for (const DotKernel& kernel : family.tiles[vectors - 1]) {
       ASSERT_LE(kernel.rows, DotFamily::kMaxRows);
-      check_tile(numbers, family, kernel, vectors * family.lanes, runs, steps, ranges);
+      check_tile(numbers, family, kernel, vectors * family.lanes, runs, steps, ranges, paired);
     }
   }
 }
@@ -95,6 +116,30 @@ TEST_P(Table, EveryShortTileEqualsTheReference) {
   if (kernels().short_dot.lanes == 0) GTEST_SKIP() << "this table multiplies only bytes";
   check_every_tile(numbers, kernels().short_dot, 3, 7, {-32768, 32767, -1000, 1000});
   check_every_tile(numbers, kernels().short_dot, 3, 7, {-1000, 1000, -32768, 32767});
+}
+
+TEST_P(Table, EveryPairedTileEqualsTheReference) {
+  const PairedDot& paired = kernels().paired_dot;
+  if (paired.row_terms == nullptr) GTEST_SKIP() << "this table does not pair its products";
+  // The bounds of Winograd's transformed operands, whose sums wrap.
+  constexpr OperandRanges kTransformed = {-12800, 12800, -18432, 18432};
+  constexpr OperandRanges kLargest = {12800, 12800, 18432, 18432};
+  for (const OperandRanges& ranges :
+       {kAnyBytes, kExtremeBytes[0], kExtremeBytes[1], kTransformed, kLargest}) {
+    for (const auto& [runs, steps] : {std::pair(1, 2), {2, 8}, {3, 22}})
+      check_every_tile(numbers, paired.family, runs, steps, ranges, &paired);
+  }
+}
+
+TEST_P(Table, WidensEveryByteAndNoMore) {
+  std::vector<uint8_t> bytes(259);
+  std::iota(bytes.begin(), bytes.end(), 0);
+  std::vector<int16_t> expected;
+  for (const uint8_t byte : bytes) expected.push_back(static_cast<int16_t>(byte - 128));
+  expected.push_back(1000);
+  std::vector<int16_t> wide(expected.size(), 1000);
+  kernels().widen(bytes_of(bytes), bytes_of(wide), std::ssize(bytes), 128);
+  EXPECT_EQ(wide, expected);
 }
 
 TEST_P(Table, NoByteTileSaturates) {

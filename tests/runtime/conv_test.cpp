@@ -202,7 +202,7 @@ TEST(IntegerConv, IsExactThroughWinogradTiles) {
 // Each row's weights have one sign and the inputs are at their ends, so the sums reach the bound that the
 // faster paths are proven to, or with one more channel pass it.
 TEST(IntegerConv, SumsExtremesExactlyEitherSideOfTheFastPathsBounds) {
-  for (const auto& [bits, channels] : {std::pair(8, 229), {8, 230}, {16, 28}, {16, 29}}) {
+  for (const auto& [bits, channels] : {std::pair(8, 229), {8, 230}, {8, 228}, {8, 232}, {16, 28}, {16, 29}}) {
     const int32_t highest = (1 << bits) - 1;
     for (const int32_t code : {0, highest}) {
       const Shape image = {1, 30, 30, channels};

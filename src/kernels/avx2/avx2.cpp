@@ -2,6 +2,7 @@
 #if defined(__x86_64__)
 #include <immintrin.h>
 
+#include "kernels/avx2/paired.h"
 #include "kernels/generic/table.h"
 
 namespace headrace {
@@ -77,30 +78,26 @@ struct Avx2Pairs {
 enum class Encoding : uint8_t { vex, evex };
 
 // Spelled out, so that the file needs no flag that would let them appear anywhere else.
-template <Encoding kEncoding>
-struct VnniQuads {
-  static constexpr Packing kPacking = Packing::four_bytes;
+template <Encoding kEncoding, Packing kOperands>
+struct Vnni {
+  static constexpr Packing kPacking = kOperands;
   using Lane = int32_t;
   HEADRACE_INLINE static Avx2::Ints multiply_add(Avx2::Ints sums, Avx2::Ints inputs, Avx2::Ints weights) {
-    if constexpr (kEncoding == Encoding::vex) {
+    constexpr bool kBytes = kPacking == Packing::four_bytes;
+#if defined(SIMDE_VERSION)
+    const auto emulated = kBytes ? simde_mm256_dpbusd_epi32 : simde_mm256_dpwssd_epi32;
+    sums = Avx2::ints(emulated(Avx2::raw(sums), Avx2::raw(inputs), Avx2::raw(weights)));
+#else
+    if constexpr (kEncoding == Encoding::vex && kBytes) {
       asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums) : "x"(inputs), "x"(weights));
-    } else {
-      asm("%{evex%} vpdpbusd %2, %1, %0" : "+x"(sums) : "x"(inputs), "x"(weights));
-    }
-    return sums;
-  }
-};
-
-template <Encoding kEncoding>
-struct VnniPairs {
-  static constexpr Packing kPacking = Packing::two_shorts;
-  using Lane = int32_t;
-  HEADRACE_INLINE static Avx2::Ints multiply_add(Avx2::Ints sums, Avx2::Ints inputs, Avx2::Ints weights) {
-    if constexpr (kEncoding == Encoding::vex) {
+    } else if constexpr (kEncoding == Encoding::vex) {
       asm("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sums) : "x"(inputs), "x"(weights));
+    } else if constexpr (kBytes) {
+      asm("%{evex%} vpdpbusd %2, %1, %0" : "+x"(sums) : "x"(inputs), "x"(weights));
     } else {
       asm("%{evex%} vpdpwssd %2, %1, %0" : "+x"(sums) : "x"(inputs), "x"(weights));
     }
+#endif
     return sums;
   }
 };
@@ -114,13 +111,18 @@ consteval Kernels table_of(Isa isa) {
       generic::dot_family<Avx2, Shorts, uint16_t, kRows...>());
 }
 
+template <Encoding kEncoding>
+consteval Kernels vnni_table() {
+  return table_of<Vnni<kEncoding, Packing::four_bytes>, Vnni<kEncoding, Packing::two_shorts>, 10, 6>(
+      Isa::avx_vnni);
+}
+
 }  // namespace
 
-constinit const Kernels kAvx2Kernels = table_of<Avx2Pairs, Avx2Pairs, 8, 6>(Isa::avx2);
-constinit const Kernels kAvxVnniKernels =
-    table_of<VnniQuads<Encoding::vex>, VnniPairs<Encoding::vex>, 10, 6>(Isa::avx_vnni);
-constinit const Kernels kAvxVnniEvexKernels =
-    table_of<VnniQuads<Encoding::evex>, VnniPairs<Encoding::evex>, 10, 6>(Isa::avx_vnni);
+constinit const Kernels kAvx2Kernels =
+    avx2::with_paired_dot<Avx2>(table_of<Avx2Pairs, Avx2Pairs, 8, 6>(Isa::avx2));
+constinit const Kernels kAvxVnniKernels = vnni_table<Encoding::vex>();
+constinit const Kernels kAvxVnniEvexKernels = vnni_table<Encoding::evex>();
 
 }  // namespace headrace
 #endif

@@ -67,6 +67,53 @@ void winograd_input(const WinogradInput& arguments) {
   }
 }
 
+// The usual transform of three taps, times 24 but for the last point's 12, so that it is whole numbers.
+template <class S, int kPoint, class V>
+HEADRACE_INLINE V transform_taps(V a, V b, V c) {
+  if constexpr (kPoint == 0) return a * 6;
+  if constexpr (kPoint == 1) return (a + c + b) * -4;
+  if constexpr (kPoint == 2) return (b - (a + c)) * 4;
+  if constexpr (kPoint == 3) return a + c * 4 + (b + b);
+  if constexpr (kPoint == 4) return a + c * 4 - (b + b);
+  return c * 12;
+}
+
+template <class S, int kLine>
+void winograd_weights_line(const WinogradWeights job) {
+  using V = typename S::Shorts;
+  const V stored_zero = V{} + 128;
+  for (int64_t at = 0; at < job.count; at += 2 * S::kLanes) {
+    const auto halfway = [&](int x) {
+      const auto tap = [&](int y) { return S::load_shorts(job.taps + (y * 3 + x) * job.count + at); };
+      return transform_taps<S, kLine>(tap(0), tap(1), tap(2)) -
+             transform_taps<S, kLine>(stored_zero, stored_zero, stored_zero);
+    };
+    const V a = halfway(0);
+    const V b = halfway(1);
+    const V c = halfway(2);
+    const V points[] = {transform_taps<S, 0>(a, b, c), transform_taps<S, 1>(a, b, c),
+                        transform_taps<S, 2>(a, b, c), transform_taps<S, 3>(a, b, c),
+                        transform_taps<S, 4>(a, b, c), transform_taps<S, 5>(a, b, c)};
+#pragma GCC unroll 6
+    for (int x = 0; x < kWinogradSide; ++x) {
+      const V point = points[x];
+      __builtin_memcpy(job.out + (x * job.count + at) * 2, &point, sizeof point);
+    }
+  }
+}
+
+template <class S>
+void winograd_weights(const WinogradWeights& job) {
+  switch (job.line) {
+    case 0: return winograd_weights_line<S, 0>(job);
+    case 1: return winograd_weights_line<S, 1>(job);
+    case 2: return winograd_weights_line<S, 2>(job);
+    case 3: return winograd_weights_line<S, 3>(job);
+    case 4: return winograd_weights_line<S, 4>(job);
+    default: return winograd_weights_line<S, 5>(job);
+  }
+}
+
 template <class S>
 void winograd_output(const WinogradOutput& arguments) {
   // Unsigned, since the products are meant to wrap.

@@ -39,9 +39,10 @@ class ConvRun {
     out_size_ = pointwise ? in_size_ : Size{out[0], out[1], out[2]};
     const Format format = layer.input.format();
     input_planes_ = format == Format::uint16 && !weights.takes_whole_shorts() ? 2 : 1;
-    stager_ = {format, weights.is_depthwise() && weights.is_integer() && !weights.takes_whole_shorts()
-                           ? 1
-                           : packed_element_bytes(weights.family().packing)};
+    stager_ = {&weights.kernels(), format,
+               weights.is_depthwise() && weights.is_integer() && !weights.takes_whole_shorts()
+                   ? 1
+                   : packed_element_bytes(weights.family().packing)};
     pixel_bytes_ = weights.inputs() * stager_.staged_bytes;
     staged_ = !pointwise || weights.is_depthwise() || !stager_.is_copy() || pixel_bytes_ % 4 != 0;
     choose_bands();
@@ -53,27 +54,37 @@ class ConvRun {
     const int64_t panels = weights_.panels().count();
     const int64_t parts = ceil_div(band_rows_ * band_columns_, kTaskPixels);
     const int64_t work = frame_.output(0).shape.elements() * (1 + runs() * weights_.steps() / 16);
-    frame_.workers().for_each(
-        stages * panels * parts, work, scratch_bytes_, [&](int64_t task, std::byte* scratch) {
-          const int64_t stage = task / (panels * parts);
-          const int64_t group = stage % weights_.groups();
-          const Band band = band_at(stage / weights_.groups());
-          const int64_t first = task % parts * kTaskPixels;
-          const int64_t end = std::min(first + kTaskPixels, band.rows * band.columns);
-          if (first >= end) return;
-          // The tag names the stage that this thread's scratch holds.
-          auto& tag = *reinterpret_cast<int64_t*>(scratch);
-          if (tag == 0) write_run_offsets(scratch);
-          if (staged_ && tag != stage + 1) stage_input(band, group, scratch + stage_at_);
-          tag = stage + 1;
-          compute(band, group, weights_.panels()[task / parts % panels], first, end, scratch);
-        });
+    frame_.workers().for_each(stages * panels * parts, work, scratch_bytes_,
+                              [&](int64_t task, std::byte* scratch) {
+                                const int64_t stage = task / (panels * parts);
+                                const int64_t group = stage % weights_.groups();
+                                const Band band = band_at(stage / weights_.groups());
+                                const int64_t first = task % parts * kTaskPixels;
+                                const int64_t end = std::min(first + kTaskPixels, band.rows * band.columns);
+                                if (first >= end) return;
+                                const Panel panel = weights_.panels()[task / parts % panels];
+                                auto& held = *reinterpret_cast<Held*>(scratch);
+                                if (held.stage == 0) write_run_offsets(scratch);
+                                if (std::exchange(held.stage, stage + 1) != stage + 1)
+                                  prepare_input(band, group, scratch);
+                                const int64_t panel_tag = group * weights_.outputs() + panel.first + 1;
+                                if (std::exchange(held.panel, panel_tag) != panel_tag)
+                                  weights_.widen(group, panel, scratch + room_at_);
+                                compute(band, group, panel, first, end, scratch);
+                              });
   }
 
  private:
   struct Size {
     int64_t images, rows, columns;
   };
+
+  // The scratch's tag: what a thread has there from its last task, or zeros.
+  struct Held {
+    int64_t stage, panel;
+  };
+
+  using Rows = std::array<const std::byte*, kMaxBatchRows>;
 
   int64_t runs() const { return weights_.height() * weights_.runs_across(); }
 
@@ -111,6 +122,8 @@ class ConvRun {
     sums_at_ = take(batch * 4 * input_planes_ * weights_.planes());
     reals_at_ = take(input_planes_ * weights_.planes() > 1 ? batch * 4 : 0);
     spare_at_ = take(batch * 4 * layer_.finisher.spare_floats());
+    room_at_ = take(weights_.room_bytes());
+    row_terms_at_ = take(weights_.is_paired() ? (band_rows_ * band_columns_ + kMaxBatchRows) * 4 : 0);
     plane_bytes_ =
         staged_ ? Shape{sweeps_[0].span(weights_.height(), band_rows_), line_bytes_}.elements() : 0;
     stage_at_ = take(plane_bytes_ * input_planes_);
@@ -162,26 +175,61 @@ class ConvRun {
     }
   }
 
-  // The raw sums of one plane of the input and one of the weights, for `count` of a band's pixels.
-  void multiply(const Band& band, const std::byte* input, const std::byte* weights, const Panel& panel,
-                int64_t first, int64_t count, const std::byte* scratch, std::byte* sums) const {
-    const auto* offsets = reinterpret_cast<const int64_t*>(scratch + offsets_at_);
-    const int64_t pixel_step = staged_ ? sweeps_[1].stride * pixel_bytes_ : in_.pitch;
-    std::array<const std::byte*, kMaxBatchRows> rows;
+  int64_t pixel_step() const { return staged_ ? sweeps_[1].stride * pixel_bytes_ : in_.pitch; }
+
+  // Calls `visit(first window, windows before it, windows)` for each line of `count` of a band's pixels.
+  template <class Visit>
+  void for_each_line(const Band& band, const std::byte* input, int64_t first, int64_t count,
+                     Visit visit) const {
     int64_t y = first / band.columns;
     for (int64_t done = 0, x = first % band.columns; done < count; x = 0, ++y) {
       const int64_t pixels = std::min(count - done, band.columns - x);
-      const std::byte* from = input + y * sweeps_[0].stride * line_bytes_ + x * pixel_step;
-      if (weights_.is_depthwise()) {
-        weights_.family().depthwise({from + panel.first * stager_.staged_bytes, pixel_step, pixels, offsets,
-                                     runs(), panel.vectors, weights, sums + done * panel.width * 4});
-      } else {
-        for (int64_t i = 0; i < pixels; ++i) rows[done + i] = from + i * pixel_step;
-      }
+      visit(input + y * sweeps_[0].stride * line_bytes_ + x * pixel_step(), done, pixels);
       done += pixels;
     }
-    if (weights_.is_depthwise()) return;
-    const DotTile tile = {nullptr, offsets, runs(), weights_.steps(), weights, sums};
+  }
+
+  DotTile windows(const Band& band, const std::byte* input, int64_t first, int64_t count,
+                  const std::byte* scratch, Rows& rows) const {
+    for_each_line(band, input, first, count,
+                  [&, step = pixel_step()](const std::byte* from, int64_t done, int64_t pixels) {
+                    for (int64_t i = 0; i < pixels; ++i) rows[done + i] = from + i * step;
+                  });
+    return {rows.data(), reinterpret_cast<const int64_t*>(scratch + offsets_at_), runs(), weights_.steps()};
+  }
+
+  void prepare_input(const Band& band, int64_t group, std::byte* scratch) const {
+    if (staged_) stage_input(band, group, scratch + stage_at_);
+    const int64_t pixels = weights_.is_paired() ? band.rows * band.columns : 0;
+    Rows rows;
+    for (int64_t first = 0; first < pixels; first += kMaxBatchRows) {
+      const int64_t count = std::min(kMaxBatchRows, pixels - first);
+      weights_.kernels().paired_dot.row_terms(windows(band, scratch + stage_at_, first, count, scratch, rows),
+                                              count,
+                                              reinterpret_cast<int32_t*>(scratch + row_terms_at_) + first);
+    }
+  }
+
+  // The raw sums of one plane of the input and one of the weights, for `count` of a band's pixels.
+  void multiply(const Band& band, const std::byte* input, int plane, int64_t group, const Panel& panel,
+                int64_t first, int64_t count, const std::byte* scratch, std::byte* sums) const {
+    const std::byte* weights = weights_.packed(plane, group, panel, scratch + room_at_);
+    if (weights_.is_depthwise()) {
+      const auto* offsets = reinterpret_cast<const int64_t*>(scratch + offsets_at_);
+      return for_each_line(
+          band, input, first, count, [&](const std::byte* from, int64_t done, int64_t pixels) {
+            weights_.family().depthwise({from + panel.first * stager_.staged_bytes, pixel_step(), pixels,
+                                         offsets, runs(), panel.vectors, weights,
+                                         sums + done * panel.width * 4});
+          });
+    }
+    Rows rows;
+    DotTile tile = windows(band, input, first, count, scratch, rows);
+    tile.weights = weights;
+    tile.sums = sums;
+    tile.column_terms = weights_.column_terms(group, panel);
+    if (weights_.is_paired())
+      tile.row_terms = reinterpret_cast<const int32_t*>(scratch + row_terms_at_) + first;
     multiply_rows(weights_.family(), panel, tile, rows.data(), count);
   }
 
@@ -196,7 +244,7 @@ class ConvRun {
       const int64_t count = std::min(batch, end - first);
       Source source;
       if (input_planes_ * weights_.planes() == 1) {
-        multiply(band, input, weights_.packed(0, group, panel), panel, first, count, scratch, sums);
+        multiply(band, input, 0, group, panel, first, count, scratch, sums);
         source = weights_.sums_source(sums, panel.width * 4, channel);
       } else {
         PlaneSums job = {.sums = reinterpret_cast<const int32_t*>(sums),
@@ -206,9 +254,8 @@ class ConvRun {
                          .out = reinterpret_cast<float*>(scratch + reals_at_)};
         weigh_planes(job, input_planes_, weights_.planes());
         for (int plane = 0; plane < job.planes; ++plane) {
-          multiply(band, input + plane / weights_.planes() * plane_bytes_,
-                   weights_.packed(plane % weights_.planes(), group, panel), panel, first, count, scratch,
-                   sums + plane * job.plane_size * 4);
+          multiply(band, input + plane / weights_.planes() * plane_bytes_, plane % weights_.planes(), group,
+                   panel, first, count, scratch, sums + plane * job.plane_size * 4);
         }
         source = weights_.joined_source(job, channel);
       }
@@ -229,7 +276,8 @@ class ConvRun {
   int input_planes_ = 1;
   int64_t band_rows_ = 0, band_columns_ = 0, bands_down_ = 0, bands_across_ = 0;
   int64_t pixel_bytes_ = 0, line_bytes_ = 0, plane_bytes_ = 0;  // of the staged input
-  int64_t scratch_bytes_ = 0, offsets_at_ = 0, sums_at_ = 0, reals_at_ = 0, spare_at_ = 0, stage_at_ = 0;
+  int64_t scratch_bytes_ = 0, offsets_at_ = 0, sums_at_ = 0, reals_at_ = 0, spare_at_ = 0;
+  int64_t room_at_ = 0, row_terms_at_ = 0, stage_at_ = 0;
 };
 
 Step make_conv_step(const Sweeps& sweeps, int64_t groups, const Epilogue& epilogue, const Setup& setup) {

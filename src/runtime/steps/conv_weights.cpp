@@ -16,8 +16,14 @@ auto weight_plane(Stored weight, int plane) {
   }
 }
 
-const DotFamily& family_for(const Kernels& kernels, const View& weights, const Codec& input) {
+const DotFamily& family_for(const Kernels& kernels, const View& weights, const Codec& input, int64_t groups) {
+  // With fewer outputs, finding the row terms costs more than pairing saves.
+  constexpr int64_t kLeastPairedOutputs = 16;
   if (input.format() == Format::float32) return kernels.float_dot;
+  if (kernels.paired_dot.row_terms != nullptr && input.format() == Format::uint8 &&
+      weights.dtype == DType::int8 && weights.shape[1] % 4 == 0 &&
+      weights.shape[0] / groups >= kLeastPairedOutputs)
+    return kernels.paired_dot.family;
   const bool fits = input.format() == Format::uint16 && weights.dtype == DType::int8 &&
                     kernels.short_dot.lanes > 0 && greatest_mass(weights) <= 32768;
   return fits ? kernels.short_dot : kernels.byte_dot;
@@ -28,7 +34,7 @@ const DotFamily& family_for(const Kernels& kernels, const View& weights, const C
 ConvWeights::ConvWeights(const Kernels& kernels, const Type& type, const View& weights, const View& bias,
                          const Codec& input, int64_t groups, bool dilated_across)
     : kernels_(&kernels),
-      family_(&family_for(kernels, weights, input)),
+      family_(&family_for(kernels, weights, input, groups)),
       depthwise_(groups > 1 && weights.shape[0] == groups && weights.shape[1] == 1),
       groups_(depthwise_ ? 1 : groups),
       inputs_(depthwise_ ? groups : weights.shape[1]),
@@ -41,7 +47,9 @@ ConvWeights::ConvWeights(const Kernels& kernels, const Type& type, const View& w
                  ? 1
                  : ceil_div(width_ / runs_across_ * inputs_ * packed_element_bytes(family_->packing), 4)),
       planes_(type.dtype == DType::int16 ? 2 : 1),
-      packed_(planes_ * groups_ * panels_.padded_channels() * height_ * runs_across_ * steps_ * 4),
+      kept_narrow_(family_->packing == Packing::two_shorts && !depthwise_),
+      packed_(bytes() / (kept_narrow_ ? 2 : 1)),
+      column_terms_(is_paired() ? groups_ * panels_.padded_channels() : 0),
       biases_(weights.shape[0] + kMaxLanes) {
   bias.copy_to(reinterpret_cast<std::byte*>(biases_.data()));
   if (!type.is_quantized()) {
@@ -59,16 +67,33 @@ ConvWeights::ConvWeights(const Kernels& kernels, const Type& type, const View& w
 
 std::byte* ConvWeights::address(int plane, int64_t group, const Panel& panel) const {
   const int64_t channel = (plane * groups_ + group) * panels_.padded_channels() + panel.first;
-  return packed_.data() + channel * height_ * runs_across_ * steps_ * 4;
+  return packed_.data() + channel * channel_bytes() / (kept_narrow_ ? 2 : 1);
+}
+
+void ConvWeights::keep_narrow(const std::vector<int16_t>& packed, int plane, int64_t group,
+                              const Panel& panel) {
+  if (is_paired()) {
+    add_column_terms(packed.data(), panel, channel_bytes() / 4,
+                     &column_terms_[group * panels_.padded_channels() + panel.first]);
+  }
+  std::transform(packed.begin(), packed.begin() + panel.width * channel_bytes() / 2,
+                 address(plane, group, panel),
+                 [](int16_t weight) { return static_cast<std::byte>(weight + 128); });
+}
+
+void ConvWeights::widen(int64_t group, const Panel& panel, std::byte* room) const {
+  const int64_t bytes = panel.width * channel_bytes();
+  for (int plane = 0; kept_narrow_ && plane < planes_; ++plane)
+    kernels_->widen(address(plane, group, panel), room + plane * bytes, bytes / 2, 128);
 }
 
 // `weights` starts at the panel's first channel.
 template <class Stored>
-void ConvWeights::pack(const Stored* weights, int plane, int64_t group, const Panel& panel) {
+void ConvWeights::pack(const Stored* weights, int plane, const Panel& panel, std::byte* packed) const {
   const int64_t taps = height_ * width_;
   visit_packing(family_->packing, [&]<class Element>(Element) {
     constexpr int64_t kPerStep = 4 / sizeof(Element);
-    auto* to = reinterpret_cast<Element*>(address(plane, group, panel));
+    auto* to = reinterpret_cast<Element*>(packed);
     if (depthwise_) {
       const int lanes = family_->lanes;
       for (int64_t channel = 0; channel < panel.channels; ++channel) {
@@ -106,7 +131,8 @@ void ConvWeights::pack_floats(const View& weights) {
           weights.data + (group * outputs_ + panel.first) * row * size_of(weights.dtype);
       if (!widened.empty())
         convert_elements(weights.dtype, stored, DType::float32, widened.data(), panel.channels * row);
-      pack(widened.empty() ? reinterpret_cast<const float*>(stored) : widened.data(), 0, group, panel);
+      pack(widened.empty() ? reinterpret_cast<const float*>(stored) : widened.data(), 0, panel,
+           address(0, group, panel));
     }
   }
 }
@@ -118,11 +144,15 @@ void ConvWeights::pack_integers(const Stored* weights, const Codec& input) {
   offsets_.resize(biases_.size());
   narrow_offsets_.resize(biases_.size());
   std::vector<int32_t> zero_points(row);
+  std::vector<int16_t> wide(room_bytes() / 2);
   for (int64_t group = 0; group < groups_; ++group) {
     for (int64_t index = 0; index < panels_.count(); ++index) {
       const Panel panel = panels_[index];
-      for (int plane = 0; plane < planes_; ++plane)
-        pack(weights + (group * outputs_ + panel.first) * row, plane, group, panel);
+      for (int plane = 0; plane < planes_; ++plane) {
+        pack(weights + (group * outputs_ + panel.first) * row, plane, panel,
+             kept_narrow_ ? reinterpret_cast<std::byte*>(wide.data()) : address(plane, group, panel));
+        if (kept_narrow_) keep_narrow(wide, plane, group, panel);
+      }
     }
     for (int64_t output = group * outputs_; output < (group + 1) * outputs_; ++output) {
       if (depthwise_ || output == group * outputs_) {

@@ -139,7 +139,7 @@ class MatMulRun {
 
   void multiply(const std::byte* a, int64_t pitch, int a_plane, const Panel& panel, int64_t count,
                 const Scratch& scratch) const {
-    const Stager stage = {layer_.a.format(), packed_element_bytes(family_.packing), a_plane};
+    const Stager stage = {&layer_.kernels, layer_.a.format(), packed_element_bytes(family_.packing), a_plane};
     const bool in_place = stage.is_copy() && depth_ * stage.staged_bytes % 4 == 0;
     std::array<const std::byte*, kMaxBatchRows> rows;
     for (int64_t row = 0; row < count; ++row) {

@@ -29,6 +29,18 @@ void multiply_rows(const DotFamily& family, const Panel& panel, DotTile tile, co
     tile.rows = rows + done;
     kernel->run(tile);
     tile.sums += kernel->rows * panel.width * 4;
+    if (tile.row_terms != nullptr) tile.row_terms += kernel->rows;
+  }
+}
+
+void add_column_terms(const int16_t* weights, const Panel& panel, int64_t steps, int32_t* terms) {
+  auto* wrapping = reinterpret_cast<uint32_t*>(terms);
+  const int64_t width = panel.width;
+  for (int64_t step = 0; step < steps; step += 2, weights += 4 * width) {
+    const int16_t* next = weights + 2 * width;
+    for (int64_t channel = 0; channel < width; ++channel)
+      wrapping[channel] -=
+          weights[2 * channel] * next[2 * channel] + weights[2 * channel + 1] * next[2 * channel + 1];
   }
 }
 
@@ -36,7 +48,7 @@ void Stager::operator()(const std::byte* from, std::byte* to, int64_t count) con
   if (is_copy()) {
     std::memcpy(to, from, count * staged_bytes);
   } else if (format == Format::uint8) {
-    stage_plane<uint8_t, int16_t>(from, to, count, 0);
+    kernels->widen(from, to, count, 0);
   } else if (plane == kWhole) {
     const auto* in = reinterpret_cast<const uint16_t*>(from);
     std::transform(in, in + count, reinterpret_cast<uint16_t*>(to),

@@ -84,23 +84,27 @@ void pack_run(Element* to, const Panel& panel, int64_t length, Weight weight) {
 }
 
 // A batch is the rows whose sums are finished together, while they are still in the first-level cache.
-inline constexpr int64_t kTilesPerBatch = 4;
-inline constexpr int64_t kMaxBatchRows = kTilesPerBatch * DotFamily::kMaxRows;
+inline constexpr int64_t kMaxBatchRows = int64_t{4} * DotFamily::kMaxRows;
 
 inline int64_t batch_rows(const DotFamily& family, const Panel& panel) {
-  return kTilesPerBatch * family.tiles[panel.vectors - 1][0].rows;
+  const int64_t height = family.tiles[panel.vectors - 1][0].rows;
+  return kMaxBatchRows / height * height;
 }
 
 // Fills `tile.sums` for up to batch_rows rows, with the tallest kernels that fit. The last may compute
-// spare rows, so `rows` and the sums have room for a whole batch.
+// spare rows, so `rows`, the row terms and the sums have room for a whole batch.
 void multiply_rows(const DotFamily& family, const Panel& panel, DotTile tile, const std::byte** rows,
                    int64_t count);
+
+// Adds to `terms` the column terms of a PairedDot, for `steps` of a panel's packed weights.
+void add_column_terms(const int16_t* weights, const Panel& panel, int64_t steps, int32_t* terms);
 
 // Copies elements of activations into the form that a family reads. A 16-bit activation is multiplied
 // as two bytes, and `plane` picks the low one or the high one; or whole, as an int16 that is 32768 less.
 struct Stager {
   static constexpr int kWhole = -1;
 
+  const Kernels* kernels;
   Format format;
   int64_t staged_bytes;  // of an element
   int plane = 0;

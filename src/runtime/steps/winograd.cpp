@@ -2,7 +2,8 @@
 //
 // The output is cut into tiles of 4x4 pixels, and the tiles into blocks. A thread transforms the input under
 // a block into its own cache. A task is then one matrix product for each of the 36 points of the transform,
-// by one panel of weights, and the way back to pixels.
+// by one panel of weights, and the way back to pixels. Transformed weights are eight times the size, so they
+// are not kept: a task makes them, a line of points at a time, which costs less than fetching them.
 #include "runtime/steps/winograd.h"
 
 #include <algorithm>
@@ -21,25 +22,22 @@ constexpr int64_t kMostWeightMass = (int64_t{1} << 31) / 64 / 128 - 1;
 // Tiles that are finished together, while their sums are in the first-level cache.
 constexpr int64_t kTilesPerRun = 5;
 
-// The six points of three taps: the usual transform, times 24 but for the last point's 12.
-void transform_taps(std::span<const int16_t> taps, std::span<int16_t> points, int64_t tap_pitch,
-                    int64_t point_pitch, int64_t count) {
-  const int16_t* a = taps.data();
-  const int16_t* b = a + tap_pitch;
-  const int16_t* c = b + tap_pitch;
-  int16_t* out = points.data();
-  const auto write = [&](int wa, int wb, int wc) {
-    for (int64_t i = 0; i < count; ++i) out[i] = static_cast<int16_t>(wa * a[i] + wb * b[i] + wc * c[i]);
-    out += point_pitch;
-  };
-  write(6, 0, 0), write(-4, -4, -4), write(-4, 4, -4), write(1, 2, 4), write(1, -2, 4), write(0, 0, 12);
+// A block's most tiles. The more, the less of its time goes to transforming the weights.
+constexpr int64_t kMostTiles = 64;
+
+const DotFamily& family_for(const Kernels& kernels, int64_t inputs, int64_t outputs) {
+  // With smaller matrices, finding the row terms costs more than pairing saves.
+  constexpr int64_t kLeastPairedWeights = 512;
+  const bool pairs =
+      kernels.paired_dot.row_terms != nullptr && inputs % 4 == 0 && inputs * outputs >= kLeastPairedWeights;
+  return pairs ? kernels.paired_dot.family : kernels.short_dot;
 }
 
 class WinogradLayer {
  public:
   WinogradLayer(const Conv& op, const Setup& setup)
       : kernels_(setup.kernels),
-        family_(setup.kernels.short_dot),
+        family_(family_for(setup.kernels, setup.input(kData).shape[3], setup.output().shape[3])),
         sweeps_(op.sweeps),
         in_(setup.input(kData).shape),
         out_(setup.output().shape),
@@ -48,7 +46,8 @@ class WinogradLayer {
         steps_(ceil_div(in_[3], 2)),
         across_(ceil_div(out_[2], kWinogradOutputs)),
         down_(ceil_div(out_[1], kWinogradOutputs)),
-        weights_(kPoints * steps_ * panels_.padded_channels() * 4) {
+        weights_(9 * steps_ * panels_.padded_channels() * 2),
+        column_terms_(is_paired() ? kPoints * panels_.padded_channels() : 0) {
     const Codec input(setup.kernels, setup.input(kData));
     padding_ = input.encode(0, 0, in_[3]);
     const int8_t* weights = setup.constant(kWeights)->values<int8_t>().data();
@@ -89,39 +88,62 @@ class WinogradLayer {
   }
 
  private:
-  std::byte* panel_weights(const Panel& panel) const {
-    return weights_.data() + kPoints * steps_ * panel.first * 4;
+  using Rows = std::array<const std::byte*, kMostTiles + DotFamily::kMaxRows>;
+
+  bool is_paired() const { return &family_ == &kernels_.paired_dot.family; }
+  std::byte* taps_of(const Panel& panel) const { return weights_.data() + 9 * steps_ * panel.first * 2; }
+  int64_t filters_of(const Panel& panel) const { return steps_ * panel.width * 2; }
+  static int64_t terms_index(const Panel& panel, int64_t point) {
+    return kPoints * panel.first + point * panel.width;
+  }
+  int32_t* row_terms(int64_t point, std::byte* scratch) const {
+    return reinterpret_cast<int32_t*>(scratch + row_terms_at_) + point * kMostTiles;
   }
 
-  // The transform is the same for every weight, so it is applied to whole packed matrices.
+  // The transformed tiles of a block, at their first point.
+  Rows rows_of(int64_t count, const std::byte* scratch) const {
+    Rows rows{};
+    for (int64_t tile = 0; tile < count; ++tile)
+      rows[tile] = scratch + Workers::kTagBytes + tile * steps_ * 4;
+    return rows;
+  }
+
   void pack(const int8_t* weights, const Panel& panel) {
-    const int64_t size = steps_ * panel.width * 2;
-    const int64_t row = in_[3] * 9;
-    std::vector<int16_t> taps(9 * size);
+    const int64_t filters = filters_of(panel);
+    auto* taps = reinterpret_cast<BiasedByte*>(taps_of(panel));
+    std::fill_n(taps, 9 * filters, BiasedByte());
     for (int64_t channel = 0; channel < panel.channels; ++channel) {
-      const int8_t* from = weights + (panel.first + channel) * row;
-      for (int64_t input = 0; input < in_[3]; ++input) {
-        int16_t* to = &taps[(input / 2 * panel.width + channel) * 2 + input % 2];
-        for (int64_t tap = 0; tap < 9; ++tap) to[tap * size] = int16_t{*from++};
+      const int8_t* from = weights + (panel.first + channel) * in_[3] * 9;
+      for (int64_t input = 0, inputs = in_[3]; input < inputs; ++input) {
+        BiasedByte* to = taps + (input / 2 * panel.width + channel) * 2 + input % 2;
+        for (int64_t tap = 0; tap < 9; ++tap) to[tap * filters] = BiasedByte(*from++);
       }
     }
-    std::vector<int16_t> halfway(int64_t{kWinogradSide} * 3 * size);
-    transform_taps(taps, halfway, 3 * size, 3 * size, 3 * size);
-    const std::span points(reinterpret_cast<int16_t*>(panel_weights(panel)), kPoints * size);
-    for (int64_t y = 0; y < kWinogradSide; ++y)
-      transform_taps(std::span(halfway).subspan(y * 3 * size), points.subspan(y * kWinogradSide * size), size,
-                     size, size);
+    if (!is_paired()) return;
+    std::vector<int16_t> points(kWinogradSide * filters);
+    for (int y = 0; y < kWinogradSide; ++y) {
+      kernels_.winograd_weights({taps_of(panel), filters, y, reinterpret_cast<std::byte*>(points.data())});
+      for (int x = 0; x < kWinogradSide; ++x)
+        add_column_terms(&points[x * filters], panel, steps_,
+                         &column_terms_[terms_index(panel, y * kWinogradSide + x)]);
+    }
   }
 
   void lay_out_scratch() {
     kernel_rows_ = family_.tiles[panels_.widest() / family_.lanes - 1][0].rows;
-    most_tiles_ = kernel_rows_ * (kernel_rows_ > 8 ? 3 : kTilesPerBatch);
+    constexpr int64_t kCacheBytes = 320 << 10;
+    constexpr int64_t kLeastTiles = 30;
+    const int64_t fitting = kCacheBytes / (kPoints * (steps_ + panels_.widest()) * 4);
+    const int64_t tiles = round_up(out_[0] * down_ * across_, kernel_rows_);
+    most_tiles_ = std::min(tiles, std::clamp(fitting, kLeastTiles, kMostTiles) / kernel_rows_ * kernel_rows_);
     // An odd number of cache lines apart, so that the 36 points do not all fall in one set.
     const auto spread = [](int64_t bytes) { return round_up(bytes, 128) + 64; };
     input_pitch_ = spread(most_tiles_ * steps_ * 4);
     product_pitch_ = spread((most_tiles_ + DotFamily::kMaxRows) * panels_.widest() * 4);
     const int64_t run = kTilesPerRun * kWinogradOutputs * panels_.widest() * 4;
-    products_at_ = Workers::kTagBytes + kPoints * input_pitch_;
+    row_terms_at_ = Workers::kTagBytes + kPoints * input_pitch_;
+    weights_at_ = row_terms_at_ + (kPoints + 1) * kMostTiles * 4;
+    products_at_ = weights_at_ + round_up(kWinogradSide * steps_ * panels_.widest() * 4, 64);
     sums_at_ = products_at_ + kPoints * product_pitch_;
     spare_at_ = sums_at_ + kWinogradOutputs * run;
     scratch_bytes_ = spare_at_ + run * finisher_.spare_floats();
@@ -145,20 +167,31 @@ class WinogradLayer {
       kernels_.winograd_input(
           {pixels.data(), in_[3], scratch + Workers::kTagBytes + (tile - first) * steps_ * 4, input_pitch_});
     }
+    const Rows rows = rows_of(count, scratch);
+    for (int64_t point = 0; is_paired() && point < kPoints; ++point) {
+      const int64_t offset = point * input_pitch_;
+      kernels_.paired_dot.row_terms({rows.data(), &offset, 1, steps_}, count, row_terms(point, scratch));
+    }
   }
 
   void multiply(const Panel& panel, int64_t count, std::byte* scratch) const {
-    std::array<const std::byte*, kMaxBatchRows + DotFamily::kMaxRows> rows{};
-    for (int64_t tile = 0; tile < count; ++tile)
-      rows[tile] = scratch + Workers::kTagBytes + tile * steps_ * 4;
-    for (int64_t point = 0; point < kPoints; ++point) {
+    Rows rows = rows_of(count, scratch);
+    std::byte* weights = scratch + weights_at_;
+    for (int point = 0; point < kPoints; ++point) {
+      const int x = point % kWinogradSide;
+      if (x == 0)
+        kernels_.winograd_weights({taps_of(panel), filters_of(panel), point / kWinogradSide, weights});
       const int64_t offset = point * input_pitch_;
-      const DotTile tile = {nullptr,
-                            &offset,
-                            1,
-                            steps_,
-                            panel_weights(panel) + point * steps_ * panel.width * 4,
-                            scratch + products_at_ + point * product_pitch_};
+      DotTile tile = {nullptr,
+                      &offset,
+                      1,
+                      steps_,
+                      weights + x * filters_of(panel) * 2,
+                      scratch + products_at_ + point * product_pitch_};
+      if (is_paired()) {
+        tile.row_terms = row_terms(point, scratch);
+        tile.column_terms = &column_terms_[terms_index(panel, point)];
+      }
       multiply_rows(family_, panel, tile, rows.data(), count);
     }
   }
@@ -199,30 +232,34 @@ class WinogradLayer {
   Finisher finisher_;
   PanelSplit panels_;
   int64_t steps_;
-  int64_t across_, down_;  // tiles
-  Buffer weights_;         // [panel][point][step][channel][2]
+  int64_t across_, down_;              // tiles
+  Buffer weights_;                     // [panel][tap][step][channel][2], each a byte with 128 added
+  std::vector<int32_t> column_terms_;  // [panel][point][channel]
   std::vector<std::byte> padding_;
   std::vector<int32_t> offsets_;
   std::vector<float> scales_;
   std::vector<float> biases_;
   int64_t kernel_rows_ = 0, most_tiles_ = 0;
   int64_t input_pitch_ = 0, product_pitch_ = 0;  // from point to point
-  int64_t products_at_ = 0, sums_at_ = 0, spare_at_ = 0, scratch_bytes_ = 0;
+  int64_t row_terms_at_ = 0, weights_at_ = 0, products_at_ = 0, sums_at_ = 0, spare_at_ = 0,
+          scratch_bytes_ = 0;
 };
 
-// By a count of vector instructions. The transformed weights are eight times the size, so each must also be
-// used often enough to be worth fetching.
+// By a count of vector instructions.
 bool winograd_pays(const Kernels& kernels, const Shape& in, const Shape& out) {
   constexpr int64_t kInputTransform = 150;
   constexpr int64_t kOutputTransform = 170;
+  constexpr int64_t kWeightTransform = 90;
   const int64_t bytes_per_lane = 4 / packed_element_bytes(kernels.byte_dot.packing);
   const int64_t lanes = kernels.short_dot.lanes;
   const int64_t tiles = out[0] * ceil_div(out[1], kWinogradOutputs) * ceil_div(out[2], kWinogradOutputs);
   const int64_t vectors = ceil_div(out[3], lanes);
-  const int64_t transformed = tiles * (vectors * (kPoints * ceil_div(in[3], 2) + kOutputTransform) +
-                                       ceil_div(in[3], 2 * lanes) * kInputTransform);
+  const int64_t transformed =
+      tiles * (vectors * (kPoints * ceil_div(in[3], 2) + kOutputTransform) +
+               ceil_div(in[3], 2 * lanes) * kInputTransform) +
+      ceil_div(tiles, kMostTiles / 2) * vectors * ceil_div(in[3], 2) * kWeightTransform;
   const int64_t direct = out.rows() * vectors * 9 * in[3] / bytes_per_lane;
-  return in[3] >= 2 * lanes && tiles >= 3 * bytes_per_lane * bytes_per_lane && 10 * transformed < 9 * direct;
+  return in[3] >= 2 * lanes && 10 * transformed < 9 * direct;
 }
 
 }  // namespace
