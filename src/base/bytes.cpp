@@ -1,5 +1,6 @@
 #include "base/bytes.h"
 
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -14,9 +15,27 @@ Bytes::Bytes(std::string text) {
   *this = Bytes(owner, owner->data(), owner->size());
 }
 
+std::optional<Bytes> Bytes::map(int descriptor, size_t size) {
+  void* data = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+  if (data == MAP_FAILED) return std::nullopt;
+  Bytes bytes(std::shared_ptr<void>(data, [size](void* mapped) { ::munmap(mapped, size); }), data, size);
+  bytes.mapped_ = true;
+  return bytes;
+}
+
 Bytes Bytes::slice(size_t offset, size_t size) const {
   ensure(contains(offset, size), "slice of ", size, " bytes at ", offset, " in ", size_);
-  return {owner_, data_ + offset, size};
+  Bytes part = *this;
+  part.data_ += offset;
+  part.size_ = size;
+  return part;
+}
+
+void Bytes::evict() const {
+  if (!mapped_) return;
+  // Whole pages, which is harmless to their other contents, and a mapping starts on one.
+  const size_t before = reinterpret_cast<uintptr_t>(data_) % sysconf(_SC_PAGESIZE);
+  ::madvise(const_cast<std::byte*>(data_) - before, before + size_, MADV_DONTNEED);
 }
 
 void Buffer::Free::operator()(void* block) const { std::free(block); }

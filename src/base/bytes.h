@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -16,6 +17,8 @@ class Bytes {
   Bytes(std::shared_ptr<const void> owner, const void* data, size_t size)
       : owner_(std::move(owner)), data_(static_cast<const std::byte*>(data)), size_(size) {}
   explicit Bytes(std::string text);
+  // Nothing if the file cannot be mapped.
+  static std::optional<Bytes> map(int descriptor, size_t size);
 
   const std::byte* data() const { return data_; }
   size_t size() const { return size_; }
@@ -24,11 +27,14 @@ class Bytes {
   bool contains(uint64_t offset, uint64_t size) const { return offset <= size_ && size <= size_ - offset; }
   // A view of the same memory. The caller checks `contains` first where the numbers come from a file.
   Bytes slice(size_t offset, size_t size) const;
+  // If the bytes are in a mapped file, gives up their memory until they are next read.
+  void evict() const;
 
  private:
   std::shared_ptr<const void> owner_;
   const std::byte* data_ = nullptr;
   size_t size_ = 0;
+  bool mapped_ = false;
 };
 
 // Zeroed, cache-line-aligned memory that grows on request. Kernels may read up to kSlack bytes past its end.

@@ -1,7 +1,6 @@
 #include "base/file.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -56,11 +55,9 @@ Bytes read_file(const std::string& path) {
                                                           [](const int* open) { ::close(*open); });
   struct stat status{};
   if (::fstat(descriptor, &status) != 0) fail_to_read(path);
-  const auto size = static_cast<size_t>(status.st_size);
-  void* data =
-      S_ISREG(status.st_mode) ? ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0) : MAP_FAILED;
-  if (data == MAP_FAILED) return read_stream(descriptor, path);
-  return {std::shared_ptr<void>(data, [size](void* mapped) { ::munmap(mapped, size); }), data, size};
+  const std::optional<Bytes> mapped =
+      S_ISREG(status.st_mode) ? Bytes::map(descriptor, status.st_size) : std::nullopt;
+  return mapped ? *mapped : read_stream(descriptor, path);
 }
 
 OutputFile::OutputFile(std::string path) : path_(std::move(path)), destination_(followed(path_)) {

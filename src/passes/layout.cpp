@@ -119,6 +119,19 @@ std::optional<Patch> sink_through_reduce(const Graph& graph, const Node& node) {
       draft.transpose(reduced(draft, reduce.reduction, graph.producer(node.input())->input(), axes), *order));
 }
 
+// A 1x1 convolution does not mind where its pixels are. It goes first if that leaves less to move.
+std::optional<Patch> sink_through_pointwise(const Graph& graph, const Node& node) {
+  const Order* order =
+      node.is<Conv>() && node.inputs.size() == kAddend ? order_behind(graph, node.input()) : nullptr;
+  if (order == nullptr || order->back() != 3 || node.as<Conv>()->sweeps != Sweeps{}) return std::nullopt;
+  const Shape& filter = graph.shape(node.input(kWeights));
+  if (filter.elements(2, 4) != 1 || filter[0] >= filter[1]) return std::nullopt;
+  Draft draft(graph);
+  const ValueId source = graph.producer(node.input())->input();
+  return draft.replacing(
+      node, draft.transpose(draft.add(node.op, {source, node.input(kWeights), node.input(kBias)}), *order));
+}
+
 // A piece of an axis that a reshape neither splits nor joins to anything.
 struct Factor {
   int64_t size;
@@ -249,7 +262,7 @@ std::optional<Patch> merge_transposes_across_reshape(const Graph& graph, const N
 void sink_transposes(Graph& graph) {
   for (const Node* node : graph.nodes()) {
     for (const Rule rule : {merge_transposes, sink_through_elementwise, sink_through_reduce,
-                            sink_through_reshape, absorb_operand_transpose}) {
+                            sink_through_pointwise, sink_through_reshape, absorb_operand_transpose}) {
       if (node->removed) break;
       if (const std::optional<Patch> patch = rule(graph, *node)) patch->apply_to(graph);
     }

@@ -12,6 +12,8 @@ Executable::Executable(Program program, const Kernels& kernels)
       prepared.dynamic.push_back(is_dynamic(function, layer));
     }
   }
+  // The steps have packed copies of most of them.
+  for (const Tensor& constant : program_.constants) constant.bytes().evict();
 }
 
 }  // namespace headrace

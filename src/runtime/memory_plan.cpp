@@ -11,12 +11,15 @@ int64_t dense_pitch(const Type& type) { return type.shape.channels() * size_of(t
 // Decides which values live inside others.
 class Nesting {
  public:
-  explicit Nesting(const Function& function) : function_(function), must_be_dense_(function.values.size()) {
+  explicit Nesting(const Function& function)
+      : function_(function), readers_(function.values.size()), must_be_dense_(function.values.size()) {
     for (int value = 0; value < std::ssize(function.values); ++value) {
       placements_.push_back({value, 0, dense_pitch(function.type(value))});
     }
     for (const Port& port : function.outputs) must_be_dense_[port.value] = true;
+    for (const Port& port : function.outputs) ++readers_[port.value];
     for (const Layer& layer : function.layers) {
+      for (const int value : layer.inputs) ++readers_[value];
       if (is_any<Gather>(layer.op)) must_be_dense_[layer.inputs[1]] = true;
       if (op_role(layer.op) != Role::host && !is_any<UpdateState>(layer.op) && !is_dynamic(function, layer))
         continue;
@@ -40,6 +43,7 @@ class Nesting {
       if (is_dynamic(function_, layer)) continue;
       if (const auto* slice = std::get_if<Slice>(&layer.op)) nest_slice(layer, *slice);
       if (is_any<Reshape>(layer.op)) nest_reshaped(layer.outputs[0], layer.inputs[0]);
+      if (is_any<Softmax>(layer.op) && layer.device == Device::host) overwrite_input(layer);
     }
     return std::move(placements_);
   }
@@ -95,7 +99,16 @@ class Nesting {
     }
   }
 
+  // Only if the input has its memory to itself, and nothing else reads it.
+  void overwrite_input(const Layer& layer) {
+    const int input = layer.inputs[0];
+    if (is_free(input) && readers_[input] == 1 && function_.type(input) == function_.type(layer.outputs[0]) &&
+        std::ranges::count(placements_, input, &Placement::root) == 1)
+      nest(layer.outputs[0], input, 0, placements_[input].pitch);
+  }
+
   const Function& function_;
+  std::vector<int> readers_;
   std::vector<bool> must_be_dense_;
   std::vector<Placement> placements_;
 };

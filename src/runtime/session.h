@@ -6,7 +6,8 @@
 
 namespace headrace {
 
-// Sees each layer of an entry point just after it has run: its index, inputs and outputs.
+// Sees each layer of an entry point just after it has run: its index, inputs and outputs. The memory
+// plan says which layers overwrite an input.
 using Observer = FunctionRef<void(int layer, const Frame& frame)>;
 
 // Everything that changes while a program runs: threads, activations, states and bound weights.

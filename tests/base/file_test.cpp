@@ -36,6 +36,16 @@ class FileSizeLimit {
   void (*handler_)(int);
 };
 
+TEST(ReadFile, BytesOutliveTheirEviction) {
+  const TempDir folder;
+  const std::string text(20000, 'x');
+  write_file(folder / "file", text);
+  for (const Bytes& bytes : {read_file(folder / "file"), Bytes(text)}) {
+    bytes.slice(5000, 10000).evict();
+    EXPECT_EQ(bytes.text(), text);
+  }
+}
+
 TEST(ReadFile, ReadsAnEmptyFile) {
   const TempDir folder;
   write_file(folder / "empty", "");

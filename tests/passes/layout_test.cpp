@@ -33,6 +33,12 @@ TEST_F(Sinking, AReductionOfAxesThatPartIsDoneInTwo) {
               ElementsAre("transpose", "conv 0", "reduce 1", "reduce 1", "transpose"));
 }
 
+TEST_F(Sinking, ANarrowingPointwiseConvGoesBeforeASwapOfHeightAndWidth) {
+  const ValueId swapped = b.transpose(b.input({1, 3, 4, 5}), {0, 2, 1, 3});
+  EXPECT_THAT(sunk(b.conv(swapped, 2)), ElementsAre("conv 1", "transpose 0"));
+  EXPECT_THAT(sunk(b.conv(swapped, 2, 3)), ElementsAre("transpose 0", "conv 1"));
+}
+
 TEST_F(Sinking, ALargeOperandIsTransposedOnlyIfThatPays) {
   const ValueId total = plus(b, features, b.input({1, 6, 4, 5}));
   EXPECT_THAT(sunk(total), ElementsAre("transpose", "conv 0", "transpose", "binary 1"));

@@ -66,7 +66,8 @@ ValueId draw_movement(Graph& graph, const std::vector<ValueId>& values) {
   const ValueId x = draw(0, 1) == 0 ? values.back() : draw_from(values);
   const Shape shape = graph.shape(x);
   const int axis = draw(0, 2);
-  switch (draw(0, 5)) {
+  switch (draw(0, 6)) {
+    case 6: return graph.add(Softmax{}, {x});
     case 0: return plus_one(graph, x);
     case 1: return graph.add(Cast{DType::float32}, {x});  // a host op, which needs dense tensors
     case 2:
