@@ -12,7 +12,7 @@ find_package(Threads REQUIRED)
 
 # A folder may include only the folders before it. `./dev lint` reads this list to check that.
 set(HEADRACE_FOLDERS
-    base kernels ops program runtime library ir lower io formats target passes quant allocate driver cli)
+    base kernels ops program runtime library ir lower io formats target passes quant allocate emulator driver cli)
 
 if(NOT HEADRACE_RUNTIME_ONLY)
   include(cmake/Dependencies.cmake)

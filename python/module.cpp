@@ -87,6 +87,13 @@ Options options_from(const nb::dict& settings) {
   read_setting(settings, "compression_level", options.compression_level);
   read_setting(settings, "min_snr", options.min_snr);
   read_setting(settings, "analyze_noise", options.analyses_noise);
+  read_setting(settings, "batch", options.mapping.batch);
+  read_setting(settings, "link_lanes", options.mapping.link_lanes);
+  read_setting(settings, "effort", options.mapping.effort);
+  read_setting(settings, "like_dfc", options.mapping.like_dfc);
+  read_setting(settings, "max_contexts", options.mapping.max_contexts);
+  read_setting(settings, "fps", options.mapping.fps);
+  read_setting(settings, "max_utilization", options.mapping.max_utilization);
   read_path(settings, "dump_dir", options.dump_dir);
   read_setting(settings, "threads", options.threads);
   return options;
@@ -105,17 +112,19 @@ auto without_gil(const Work& work) {
 // A program is specialised for the CPU only once it is run.
 class LazyModel {
  public:
-  LazyModel(Program program, int threads) : program_(std::move(program)), threads_(threads) {}
+  LazyModel(Program program, int threads, Engine engine = Engine::cpu)
+      : program_(std::move(program)), threads_(threads), engine_(engine) {}
 
   const Program& program() const { return program_; }
   Model& model() {
-    std::call_once(prepared_, [this] { model_ = std::make_unique<Model>(program_, threads_); });
+    std::call_once(prepared_, [this] { model_ = std::make_unique<Model>(program_, threads_, engine_); });
     return *model_;
   }
 
  private:
   Program program_;
   int threads_;
+  Engine engine_;
   std::once_flag prepared_;
   std::unique_ptr<Model> model_;
 };
@@ -136,9 +145,15 @@ std::shared_ptr<LazyModel> load_model(const nb::bytes& path, const std::optional
   const Options options = options_from(settings);
   std::map<std::string, Tensor> examples;
   for (const auto& [name, tensor] : to_tensors(example_inputs)) examples[name] = tensor;
+  std::optional<Engine> engine;
+  read_choice(settings, "engine", engine);
   Listener reporter(listener);
   return without_gil([&] {
-    return std::make_shared<LazyModel>(load(source, options, reporter, examples), options.threads);
+    auto loaded = std::make_shared<LazyModel>(load(source, options, reporter, examples), options.threads,
+                                              engine.value_or(Engine::cpu));
+    // A model with no mapping is refused here, and not at its first run.
+    if (engine == Engine::dataflow) loaded->model();
+    return loaded;
   });
 }
 
@@ -225,6 +240,7 @@ void define_module(nb::module_& module) {
       .def("snr", [](const LazyModel& self) { return self.program().findings.snr; })
       .def("summary",
            [](const LazyModel& self) { return summary_text(self.program()) + noise_advice(self.program()); })
+      .def("emulated_cycles", [](LazyModel& self) { return self.model().emulated_cycles(); })
       .def("save",
            [](const LazyModel& self, const nb::bytes& path) {
              check_output_path(from_bytes(path));

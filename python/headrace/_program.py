@@ -54,6 +54,11 @@ class Program:
         """The signal-to-noise ratio against float, in dB: the worst over the tensors at the cut."""
         return self._model.snr()
 
+    @property
+    def emulated_cycles(self) -> float | None:
+        """On the dataflow engine, the device's cycles for one frame: an estimate, from the rows' costs and stalls."""
+        return self._model.emulated_cycles()
+
     def summary(self) -> str:
         """What `headrace compile` prints."""
         return self._model.summary()

@@ -7,7 +7,6 @@ import numpy as np
 
 from headrace import _core
 from headrace._convert import Arrays, Listener, ModelLike, Path, model_source, pack
-from headrace._error import error
 from headrace._program import Program
 
 Shapes = Mapping[str, Sequence[int]]
@@ -24,6 +23,13 @@ def compile(
     compression_level: int | None = None,
     min_snr: float | None = None,
     analyze_noise: bool = False,
+    batch: int | None = None,
+    link_lanes: int | None = None,
+    like_dfc: bool = False,
+    effort: int | None = None,
+    max_contexts: int | None = None,
+    fps: float | None = None,
+    max_utilization: float | None = None,
     calib_size: int | None = None,
     net_name: str | None = None,
     input_shapes: Shapes | None = None,
@@ -71,10 +77,11 @@ def load(
     labels: Path | Sequence[str] | None = None,
     quiet: bool = False,
 ) -> Program:
-    """Opens a program, an archive as far as it has come, or an ONNX model, which runs in float."""
+    """Opens a program, an archive as far as it has come, or an ONNX model, which runs in float.
+
+    The engine "dataflow" emulates a compiled program's mapping, and gives the same bits as "cpu".
+    """
     settings = _settings(locals())
-    if engine != "cpu":
-        raise error("usage", f"there is no engine {engine!r}; the only one is 'cpu'")
     return Program(_core.load(*model_source(model), settings, Listener(quiet), []))
 
 

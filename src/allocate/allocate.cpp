@@ -2,94 +2,121 @@
 
 #include <numeric>
 
-#include "allocate/boundary.h"
 #include "allocate/checker.h"
-#include "allocate/place.h"
-#include "allocate/split.h"
+#include "allocate/constraints.h"
+#include "allocate/partition.h"
 
 namespace headrace {
 namespace {
 
-// How many nodes past a context's last possible end to look for another. It bounds the work that is thrown
-// away.
-constexpr int kLookahead = 256;
+// What the vendor's compiler allows itself by default, from its logs. Memory goes higher than the other two.
+constexpr UtilisationCaps kVendorCapsAlone = {0.75, 0.75, 0.85};
+constexpr UtilisationCaps kVendorCapsInTurn = {0.6, 0.6, 0.85};
+// It is not told the batch, so its mapping must not depend on it.
+constexpr int64_t kVendorBatch = 8;
 
-// Cuts the sequence of nodes into contexts, each as long as can be.
-class Partitioner {
- public:
-  Partitioner(const Program& program, const Target& target)
-      : function_(program.main()),
-        target_(target),
-        nodes_(split_layers(program, target)),
-        traces_(trace_values(function_, nodes_)) {}
-
-  std::vector<NpuContext> contexts() const {
-    std::vector<NpuContext> contexts;
-    for (int first = 0; first < std::ssize(nodes_); first += std::ssize(contexts.back().nodes)) {
-      contexts.push_back(context_from(first));
-    }
-    return contexts;
-  }
-
- private:
-  NpuContext context_from(int first) const {
-    std::vector<MappedNode> nodes = longest_placement(first, possible_lengths(first));
-    ContextBoundary boundary(function_, traces_, target_, first);
-    for (const MappedNode& node : nodes) boundary.add(node);
-    return {std::move(nodes), boundary.input_streams(), boundary.output_streams()};
-  }
-
-  // The lengths, ascending from 1, at which a context has enough streams and the device enough resources in
-  // all.
-  std::vector<int> possible_lengths(int first) const {
-    int64_t controllers = target_.clusters * target_.controllers_per_cluster;
-    int64_t subclusters = target_.clusters * target_.subclusters_per_cluster;
-    int64_t banks = target_.clusters * target_.banks_per_cluster;
-    ContextBoundary boundary(function_, traces_, target_, first);
-    std::vector<int> lengths;
-    for (int length = 1; first + length <= std::ssize(nodes_); ++length) {
-      const MappedNode& node = nodes_[first + length - 1];
-      controllers -= node.resources.controllers;
-      subclusters -= node.resources.subclusters;
-      banks -= node.resources.banks();
-      boundary.add(node);
-      if (controllers < 0 || subclusters < 0 || banks < 0 || !boundary.can_be_fed()) break;
-      if (boundary.can_be_drained()) lengths.push_back(length);
-      if (lengths.empty() || length - lengths.back() >= kLookahead) break;
-    }
-    return lengths;
-  }
-
-  // Bisects, starting with the longest. A shorter run is nearly always easier to place, and where it is not,
-  // the context is only shorter than it might have been.
-  std::vector<MappedNode> longest_placement(int first, const std::vector<int>& lengths) const {
-    std::vector<MappedNode> longest;
-    size_t low = 0;
-    size_t high = lengths.size();
-    for (size_t trial = high - 1; low < high; trial = std::midpoint(low, high)) {
-      if (auto placed = place_nodes(std::span(nodes_).subspan(first, lengths[trial]), target_)) {
-        longest = std::move(*placed);
-        low = trial + 1;
-      } else {
-        high = trial;
-      }
-    }
-    ensure(!longest.empty(), describe(function_.layers[nodes_[first].layer]),
-           " does not fit an empty context");
-    return longest;
-  }
-
-  const Function& function_;
-  const Target& target_;
-  std::vector<MappedNode> nodes_;
-  std::vector<ValueTrace> traces_;
+// By effort. The first orders are always tried, and the others while there are steps left.
+struct Budget {
+  int least_orders;
+  int most_orders;
+  int64_t steps;
 };
+constexpr std::array<Budget, AllocateOptions::kMostEffort + 1> kBudgets = {
+    {{1, 1, 0}, {2, 96, 1'000'000}, {3, 768, 16'000'000}, {3, 6144, 128'000'000}}};
+
+struct Solution {
+  std::vector<NpuContext> contexts;
+  Estimate estimate;
+};
+
+Solution solution_of(const Partition& partition, int64_t batch) {
+  Solution solution;
+  std::vector<ContextEstimate> estimates;
+  for (const BuiltContext* built : partition) {
+    solution.contexts.push_back(built->context);
+    estimates.push_back(built->estimate);
+  }
+  solution.estimate = estimate(std::move(estimates), batch);
+  return solution;
+}
+
+std::optional<Solution> in_one_context(const Problem& problem, int64_t batch) {
+  const std::vector<int> trips = round_trips(problem);
+  if (std::ranges::any_of(problem.pieces, [&](const Piece& piece) { return trips[piece.layer] > 0; }))
+    return std::nullopt;
+  std::vector<int> all(problem.pieces.size());
+  std::iota(all.begin(), all.end(), 0);
+  Partitioner partitioner(problem, {.stays_loaded = true});
+  const BuiltContext* built = partitioner.build(all);
+  return built == nullptr ? std::nullopt : std::optional(solution_of({built}, batch));
+}
+
+// The first order gives a valid mapping, and each further one can only improve on it.
+Solution in_turns(const Problem& problem, const Goal& goal, const Budget& budget) {
+  Partitioner partitioner(problem, goal);
+  Dice dice;
+  Partition best;
+  LayerOrder best_order;
+  std::vector<LayerOrder> tried;
+  for (int attempt = 0;
+       attempt < budget.least_orders || (attempt < budget.most_orders && partitioner.steps() < budget.steps);
+       ++attempt) {
+    const LayerOrder order = layer_order(problem, attempt, best_order, dice);
+    LayerOrder on_npu = order;
+    std::erase_if(on_npu, [&](int layer) { return problem.pieces_of[layer].count == 0; });
+    if (std::ranges::count(tried, on_npu) > 0) continue;
+    tried.push_back(std::move(on_npu));
+    const std::optional<Partition> found = partitioner.partition(order);
+    if (found && (best.empty() || goal.cost(*found) <= goal.cost(best))) best = *found, best_order = order;
+  }
+  return solution_of(best, goal.batch);
+}
+
+// Charges more and more for each context, until there are few enough.
+Solution in_few_turns(const Problem& problem, Goal goal, const Budget& budget, int64_t most) {
+  Solution solution = in_turns(problem, goal, budget);
+  const double cycles = solution.estimate.latency_cycles;
+  for (const double share : {0.01, 0.04, 0.16, 1.0, 1e6}) {
+    if (std::ssize(solution.contexts) <= most) break;
+    goal.context_penalty = share * cycles;
+    Solution fewer = in_turns(problem, goal, budget);
+    if (fewer.contexts.size() < solution.contexts.size()) solution = std::move(fewer);
+  }
+  return solution;
+}
+
+Solution solve(const Demands& demands, const AllocateOptions& options) {
+  const auto room_within = [&](const UtilisationCaps& vendor) {
+    return room_under(demands, options.caps, options.like_dfc ? vendor : UtilisationCaps());
+  };
+  const Problem problem(demands, room_within(kVendorCapsAlone));
+  if (problem.pieces.empty()) return {};
+  const int64_t most = options.max_contexts.value_or(std::ssize(problem.pieces));
+  std::optional<Solution> best = in_one_context(problem, options.batch);
+  if (!best || (!options.like_dfc && most > 1 &&
+                best->estimate.frame_cycles * static_cast<double>(options.batch) >
+                    2 * load_cycles(demands.hardware(), 0))) {
+    const Budget& budget = kBudgets[options.effort];
+    const Solution several = options.like_dfc ? in_few_turns({demands, room_within(kVendorCapsInTurn)},
+                                                             {kVendorBatch}, budget, most)
+                                              : in_few_turns(problem, {options.batch}, budget, most);
+    if (!best ||
+        (std::ssize(several.contexts) <= most && several.estimate.frame_cycles < best->estimate.frame_cycles))
+      best = several;
+  }
+  best->estimate = estimate(best->estimate.contexts, options.batch);
+  if (std::ssize(best->contexts) > most) throw too_many_contexts(problem, most, std::ssize(best->contexts));
+  if (options.fps > frames_per_second(demands.hardware(), best->estimate))
+    throw too_slow(problem, *options.fps, options.batch, best->estimate);
+  return *best;
+}
 
 }  // namespace
 
-Mapping allocate(const Program& program, const Target& target) {
-  Mapping mapping = {target.name, Partitioner(program, target).contexts()};
-  const std::vector<std::string> faults = check_mapping(program, target, mapping);
+Mapping allocate(const Program& program, const Hardware& hardware, const AllocateOptions& options) {
+  const Demands demands(hardware, program.main());
+  Mapping mapping = {hardware, solve(demands, options).contexts, options.batch, options.like_dfc};
+  const std::vector<std::string> faults = check_mapping(program, mapping);
   ensure(faults.empty(), "the allocator's mapping is wrong: ", join(faults, "; "));
   return mapping;
 }

@@ -1,13 +1,12 @@
 #pragma once
 
+#include "allocate/options.h"
 #include "program/program.h"
-#include "target/target.h"
 
 namespace headrace {
 
-// Maps the NPU layers of the main entry point, none of which may have an `obstacle`. Each context is a run of
-// consecutive NPU layers, as long as the target allows, so data only ever flows to the same or a later one.
-// There is always an answer, it is the same every time, and it has passed `check_mapping`.
-Mapping allocate(const Program& program, const Target& target);
+// Maps the NPU layers of the main entry point. The result has passed check_mapping, and is the same for the
+// same arguments. Throws Error `constraint` only if one of the user's own cannot be met.
+Mapping allocate(const Program& program, const Hardware& hardware, const AllocateOptions& options = {});
 
 }  // namespace headrace

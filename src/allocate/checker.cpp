@@ -1,262 +1,298 @@
 #include "allocate/checker.h"
 
-#include <algorithm>
 #include <map>
 #include <set>
 
-#include "target/demand.h"
+#include "target/target.h"
 
 namespace headrace {
 namespace {
 
+bool lies_within(Span part, int64_t extent) {
+  return part.first >= 0 && part.count >= 0 && part.count <= extent && part.first <= extent - part.count;
+}
+
+// A node, and where it is: its context, and then its position there.
+struct Located {
+  const MappedNode* node;
+  std::pair<int, int> at;
+};
+
 class MappingChecker {
  public:
-  MappingChecker(const Program& program, const Target& target, const Mapping& mapping)
-      : program_(program),
-        function_(program.main()),
-        target_(target),
+  MappingChecker(const Function& function, const Mapping& mapping)
+      : function_(function),
         mapping_(mapping),
-        parts_(function_.layers.size()) {}
+        device_(mapping.hardware),
+        demands_(device_, function),
+        nodes_of_(function.layers.size()),
+        makers_(function.values.size(), -1) {
+    for (int layer = 0; layer < std::ssize(function.layers); ++layer) {
+      for (const int value : function.layers[layer].outputs) makers_[value] = layer;
+    }
+  }
 
-  // Each stage relies on what those before it have established.
   std::vector<std::string> faults() {
-    require(mapping_.target == target_.name, "it is for ", ticked(mapping_.target), ", not ",
-            ticked(target_.name));
-    for (int context = 0; context < std::ssize(mapping_.contexts); ++context) collect_parts(context);
-    if (!faults_.empty()) return faults_;
-
-    for (int layer = 0; layer < std::ssize(parts_); ++layer) check_parts(layer);
-    if (!faults_.empty()) return faults_;
-
-    check_order();
-    const std::vector<Crossings> crossings = find_crossings();
     for (int context = 0; context < std::ssize(mapping_.contexts); ++context) {
-      check_capacity(context);
-      check_streams(context, crossings[context]);
+      const std::vector<MappedNode>& nodes = mapping_.contexts[context].nodes;
+      if (nodes.empty()) fault("context ", context, " is empty");
+      for (int at = 0; at < std::ssize(nodes); ++at) {
+        if (is_well_formed(nodes[at])) nodes_of_[nodes[at].layer].push_back({&nodes[at], {context, at}});
+      }
+    }
+    // Each further check counts on those before it.
+    for (int layer = 0; layer < std::ssize(function_.layers) && faults_.empty(); ++layer)
+      check_coverage(layer);
+    if (!faults_.empty()) return faults_;
+    check_order();
+    for (int context = 0; context < std::ssize(mapping_.contexts); ++context) {
+      for (const MappedNode& node : mapping_.contexts[context].nodes) check_needs(node);
+      check_clusters(context);
+      check_streams(context);
     }
     return faults_;
   }
 
  private:
-  struct Part {
-    const MappedNode* node;
-    int context;
-  };
-  // The values that must enter and leave a context.
-  struct Crossings {
-    std::set<int> in;
-    std::set<int> out;
-  };
-
-  template <class... Words>
-  bool require(bool condition, const Words&... message) {
-    if (!condition) faults_.push_back(cat(message...));
-    return condition;
+  template <class... Parts>
+  bool fault(const Parts&... parts) {
+    faults_.push_back(cat(parts...));
+    return false;
   }
+  std::string name(int layer) const { return describe(function_.layers[layer]); }
+  bool on_npu(int layer) const { return layer >= 0 && function_.layers[layer].device == Device::npu; }
 
-  std::string layer_name(int layer) const { return describe(function_.layers[layer]); }
-  std::string value_name(int value) const {
-    const bool exists = value >= 0 && value < std::ssize(function_.values);
-    return exists ? cat("value ", value, " (", ticked(function_.values[value].name), ")")
-                  : cat("value ", value);
-  }
-
-  // Parts are collected in the order of their contexts.
-  int first_context(int layer) const { return parts_[layer].front().context; }
-  int last_context(int layer) const { return parts_[layer].back().context; }
-
-  void collect_parts(int context) {
-    const std::vector<MappedNode>& nodes = mapping_.contexts[context].nodes;
-    require(!nodes.empty(), "context ", context, " is empty");
-    require(std::ranges::is_sorted(
-                nodes, {}, [](const MappedNode& node) { return std::pair(node.layer, node.first_channel); }),
-            "the nodes of context ", context, " are out of order");
-    for (const MappedNode& node : nodes) {
-      require(node.cluster >= 0 && node.cluster < target_.clusters, "there is no cluster ", node.cluster);
-      if (require(node.layer >= 0 && node.layer < std::ssize(parts_), "there is no layer ", node.layer)) {
-        parts_[node.layer].push_back({&node, context});
-      }
+  bool is_well_formed(const MappedNode& node) {
+    if (node.layer < 0 || node.layer >= std::ssize(function_.layers))
+      return fault("there is no layer ", node.layer);
+    if (!on_npu(node.layer)) return fault(name(node.layer), " is mapped, but runs on the host");
+    if (node.cluster < 0 || node.cluster >= device_.clusters)
+      return fault(name(node.layer), " is on cluster ", node.cluster, ", which does not exist");
+    const LayerDemand& demand = demands_[node.layer];
+    const auto& [columns, channels] = node.share.output;
+    const Region all = demand.grid().whole_row();
+    if (!lies_within(columns, all.columns.count) || !lies_within(channels, all.channels.count) ||
+        node.share.output.size() == 0 || !lies_within(node.share.inputs, demand.summed_inputs()))
+      return fault("a node of ", name(node.layer), " lies outside the layer");
+    const int64_t unit = demand.channel_unit() > 0 ? demand.channel_unit() : all.channels.count;
+    if ((columns != all.columns && !demand.splits_columns()) || channels.first % unit != 0 ||
+        channels.count % unit != 0)
+      return fault(name(node.layer), " is split where it cannot be");
+    if (std::ssize(node.buffers) != demand.buffer_count())
+      return fault("a node of ", name(node.layer), " has ", count_of(std::ssize(node.buffers), "buffer"));
+    for (int buffer = 0; buffer < demand.buffer_count(); ++buffer) {
+      const int64_t through = demand.rows_through(buffer, node.share);
+      const bool holds_all = buffer == demand.input_count() || (demand.access(buffer) != Access::rows);
+      const int64_t rows = node.buffers[buffer].rows;
+      if (rows > through || rows < (holds_all ? through : std::min<int64_t>(through, 1)))
+        return fault("a buffer of ", name(node.layer), " has ", count_of(rows, "row"), ", for a tensor of ",
+                     through);
     }
+    const auto& [controllers, subclusters, banks] = node.resources;
+    if (controllers > device_.controllers_per_cluster || banks > device_.banks_per_cluster)
+      return fault("a node of ", name(node.layer), " is larger than a cluster");
+    if (subclusters < 1 || subclusters > device_.subclusters_per_node)
+      return fault("a node of ", name(node.layer), " has ", count_of(subclusters, "subcluster"),
+                   ", and may have 1 to ", device_.subclusters_per_node);
+    return (controllers >= 0 && banks >= 0) ||
+           fault("a node of ", name(node.layer), " has negative resources");
   }
 
-  void check_parts(int index) {
-    const Layer& layer = function_.layers[index];
-    const std::string name = describe(layer);
-    if (layer.device == Device::host) {
-      require(parts_[index].empty(), name, " is a host layer, but is mapped");
-      return;
-    }
-    const std::vector<Operand> operands = operands_of(program_, function_, layer);
-    const Type& output = function_.type(layer.outputs[0]);
-    const std::string reason = obstacle(target_, layer.op, Operands(operands), output);
-    if (!require(reason.empty(), name, " is an NPU layer, but ", reason)) return;
-    if (!require(!parts_[index].empty(), name, " is not mapped")) return;
-
-    const LayerDemand demand(target_, layer.op, Operands(operands), output);
-    require(demand.divisible() || parts_[index].size() == 1, name, " cannot be split");
-    if (!require(covers_once(parts_[index], demand.channels()), "the nodes of ", name, " do not cover its ",
-                 count_of(demand.channels(), "channel"), " exactly once")) {
-      return;
-    }
-    for (const Part& part : parts_[index])
-      check_resources(name, part.node->resources, demand.of(part.node->channels));
-  }
-
-  static bool covers_once(std::vector<Part> parts, int64_t channels) {
-    std::ranges::sort(parts, {}, [](const Part& part) { return part.node->first_channel; });
-    int64_t next = 0;
-    for (const auto& [node, context] : parts) {
-      const int64_t least = std::min<int64_t>(channels, 1);
-      if (node->first_channel != next || node->channels < least || node->channels > channels - next)
-        return false;
-      next += node->channels;
-    }
-    return next == channels;
-  }
-
-  // A node may have more than it needs.
-  void check_resources(const std::string& name, const NodeResources& has, const NodeResources& needs) {
-    const auto check = [&](std::string_view noun, int64_t NodeResources::* field, int64_t most) {
-      require(has.*field >= needs.*field, name, " has ", count_of(has.*field, noun), ", but needs ",
-              needs.*field);
-      require(has.*field <= most, name, " has ", count_of(has.*field, noun), ", but a node can have ", most);
-    };
-    check("controller", &NodeResources::controllers, target_.controllers_per_cluster);
-    check("subcluster", &NodeResources::subclusters, target_.subclusters_per_node);
-    check("weight bank", &NodeResources::weight_banks, target_.banks_per_cluster);
-    check("buffer bank", &NodeResources::buffer_banks, target_.banks_per_cluster);
-    require(has.spills_weights || !needs.spills_weights, name, " must spill its weights");
-    require(has.spills_buffers || !needs.spills_buffers, name, " must spill its buffers");
-  }
-
-  // A context sees a value as it is made. The host sees it only once that context has ended.
-  void check_order() {
-    std::vector<int> ready_for_npu(function_.values.size());
-    std::vector<int> ready_for_host(function_.values.size());
-    for (int index = 0; index < std::ssize(parts_); ++index) {
-      const Layer& layer = function_.layers[index];
-      if (layer.device == Device::host) {
-        int ready = 0;
-        for (const int input : layer.inputs) ready = std::max(ready, ready_for_host[input]);
-        for (const int output : layer.outputs) ready_for_npu[output] = ready_for_host[output] = ready;
-        continue;
-      }
-      for (const int input : layer.inputs) {
-        if (first_context(index) >= ready_for_npu[input]) continue;
-        faults_.push_back(cat(layer_name(index), " is in context ", first_context(index), ", but ",
-                              value_name(input), " is not ready before context ", ready_for_npu[input]));
-      }
-      ready_for_npu[layer.outputs[0]] = last_context(index);
-      ready_for_host[layer.outputs[0]] = last_context(index) + 1;
-    }
-  }
-
-  void check_capacity(int context) {
-    std::map<int, NodeResources> clusters;
-    for (const MappedNode& node : mapping_.contexts[context].nodes) {
-      NodeResources& used = clusters[node.cluster];
-      used.controllers += node.resources.controllers;
-      used.subclusters += node.resources.subclusters;
-      used.weight_banks += node.resources.weight_banks;
-      used.buffer_banks += node.resources.buffer_banks;
-    }
-    for (const auto& [cluster, used] : clusters) {
-      const std::string place = cat("cluster ", cluster, " of context ", context);
-      check_limit(place, "controller", used.controllers, target_.controllers_per_cluster);
-      check_limit(place, "subcluster", used.subclusters, target_.subclusters_per_cluster);
-      check_limit(place, "bank", used.banks(), target_.banks_per_cluster);
-    }
-  }
-
-  void check_limit(const std::string& place, std::string_view noun, int64_t used, int64_t capacity) {
-    require(used <= capacity, place, " uses ", count_of(used, noun), " of ", capacity);
-  }
-
-  // Follows each edge from its reader back to the contexts that write it.
-  std::vector<Crossings> find_crossings() const {
-    constexpr int kHost = -1;
-    std::vector<Crossings> crossings(mapping_.contexts.size());
-    std::vector<std::set<int>> written_in(function_.values.size());
-    const auto deliver = [&](int value, int reader) {
-      const Storage storage = function_.values[value].storage;
-      if (storage == Storage::constant || storage == Storage::slot) return;
-      bool is_local = !written_in[value].empty();
-      for (const int writer : written_in[value]) {
-        if (writer == reader) continue;
-        crossings[writer].out.insert(value);
-        is_local = false;
-      }
-      if (!is_local && reader != kHost) crossings[reader].in.insert(value);
-    };
-    for (int index = 0; index < std::ssize(parts_); ++index) {
-      const Layer& layer = function_.layers[index];
-      std::set<int> contexts;
-      for (const Part& part : parts_[index]) contexts.insert(part.context);
-      for (const int input : layer.inputs) {
-        if (layer.device == Device::host) deliver(input, kHost);
-        for (const int context : contexts) deliver(input, context);
-      }
-      for (const int output : layer.outputs) written_in[output] = contexts;
-      if (is_any<UpdateState>(layer.op)) deliver(layer.outputs[0], kHost);
-    }
-    for (const Port& port : function_.outputs) deliver(port.value, kHost);
-    return crossings;
-  }
-
-  void check_streams(int index, const Crossings& crossings) {
-    const NpuContext& context = mapping_.contexts[index];
-    const std::string place = cat("context ", index);
-    int64_t in = std::ssize(context.inputs);
-    int64_t out = std::ssize(context.outputs);
-    for (const MappedNode& node : context.nodes) {
-      in += node.resources.spill_streams_in();
-      out += node.resources.spill_streams_out();
-    }
-    check_limit(place, "input stream", in, target_.streams_in);
-    check_limit(place, "output stream", out, target_.streams_out);
-    check_carried(place, "input", context.inputs, crossings.in);
-    check_carried(place, "output", context.outputs, crossings.out);
-    for (const HostStream& stream : context.inputs) {
-      require(stream.values.size() <= 1 || feeds_one_layer(stream, context), place,
-              " interleaves inputs that no one layer reads together");
-    }
-    for (const HostStream& stream : context.outputs)
-      require(stream.values.size() <= 1, place, " interleaves outputs");
-  }
-
-  void check_carried(const std::string& place, std::string_view direction,
-                     const std::vector<HostStream>& streams, std::set<int> needed) {
-    for (const HostStream& stream : streams) {
-      require(!stream.values.empty(), place, " has an empty ", direction, " stream");
-      for (const int value : stream.values) {
-        if (needed.erase(value) == 0)
-          faults_.push_back(cat(place, " has a needless ", direction, " stream for ", value_name(value)));
-      }
-    }
-    for (const int value : needed)
-      faults_.push_back(cat(place, " has no ", direction, " stream for ", value_name(value)));
-  }
-
-  bool feeds_one_layer(const HostStream& stream, const NpuContext& context) const {
-    return std::ranges::any_of(context.nodes, [&](const MappedNode& node) {
-      const std::vector<int>& inputs = function_.layers[node.layer].inputs;
-      const std::set<int> read(inputs.begin(), inputs.end());
-      return std::ranges::all_of(stream.values, [&](int value) { return read.contains(value); });
+  std::vector<Located> partials_for(const MappedNode& join) const {
+    std::vector<Located> found;
+    std::ranges::copy_if(nodes_of_[join.layer], std::back_inserter(found), [&](const Located& other) {
+      return demands_[join.layer].duty(other.node->share) == Duty::partial &&
+             other.node->share.output == join.share.output;
     });
+    return found;
   }
 
-  const Program& program_;
+  // Gives the number of partial sums that it joins.
+  int64_t check_join(const Located& join) {
+    const int layer = join.node->layer;
+    std::vector<Located> partials = partials_for(*join.node);
+    std::ranges::sort(partials, {}, [](const Located& partial) { return partial.node->share.inputs.first; });
+    int64_t next = 0;
+    for (const auto& [node, at] : partials) {
+      if (at.first != join.at.first || at > join.at)
+        fault("partial sums of ", name(layer), " do not reach their join");
+      next = node->share.inputs.first == next ? node->share.inputs.end() : -1;
+    }
+    if (next != demands_[layer].summed_inputs())
+      fault("the partial sums of ", name(layer), " do not take each input channel once");
+    return std::ssize(partials);
+  }
+
+  void check_coverage(int layer) {
+    if (!on_npu(layer)) return;
+    const LayerDemand& demand = demands_[layer];
+    std::vector<Region> regions;
+    int64_t unjoined = 0;
+    for (const Located& located : nodes_of_[layer]) {
+      const Duty duty = demand.duty(located.node->share);
+      unjoined += duty == Duty::partial ? 1 : duty == Duty::join ? -check_join(located) : 0;
+      if (duty != Duty::partial) regions.push_back(located.node->share.output);
+    }
+    int64_t covered = 0;
+    for (size_t index = 0; index < regions.size(); ++index) {
+      covered += regions[index].size();
+      for (size_t other = 0; other < index; ++other) {
+        if (regions[index].overlap(regions[other]).size() > 0)
+          return void(fault("part of ", name(layer), " is computed twice"));
+      }
+    }
+    if (covered != demand.grid().whole_row().size())
+      fault(covered == 0 ? "" : "part of ", name(layer), " is not mapped");
+    if (unjoined != 0) fault("partial sums of ", name(layer), " have no join");
+  }
+
+  // A node follows all that it reads. If the host is in between, it follows in a later context.
+  void check_order() {
+    std::vector<std::pair<int, int>> ready(function_.layers.size(), {-1, 0});
+    for (int layer = 0; layer < std::ssize(function_.layers); ++layer) {
+      for (const int value : function_.layers[layer].inputs) {
+        const int maker = makers_[value];
+        if (maker < 0) continue;
+        if (!on_npu(layer))
+          ready[layer] = std::max(ready[layer], {ready[maker].first, std::numeric_limits<int>::max()});
+        const auto is_early = [&](const Located& located) { return located.at < ready[maker]; };
+        if (std::ranges::any_of(nodes_of_[layer], is_early))
+          fault(name(layer), " comes before ", name(maker), ", which it reads");
+      }
+      for (const Located& located : nodes_of_[layer]) ready[layer] = std::max(ready[layer], located.at);
+    }
+  }
+
+  void check_needs(const MappedNode& node) {
+    const LayerDemand& demand = demands_[node.layer];
+    const int64_t partials = demand.duty(node.share) == Duty::join ? std::ssize(partials_for(node)) : 0;
+    int64_t held = 0;
+    for (int buffer = 0; buffer < demand.buffer_count(); ++buffer) {
+      const auto& [rows, spilled] = node.buffers[buffer];
+      if (rows > 0 && !spilled) held += rows * demand.row_bytes(buffer, node.share, partials);
+    }
+    const int64_t banks = weight_banks(device_, demand.weight_bytes(node.share), node.resources.subclusters,
+                                       node.spills_weights) +
+                          buffer_banks(device_, held);
+    if (node.resources.banks < banks)
+      fault("a node of ", name(node.layer), " has ", count_of(node.resources.banks, "bank"), ", and needs ",
+            banks);
+    if (node.resources.controllers < demand.controllers(node.share))
+      fault("a node of ", name(node.layer), " has ", count_of(node.resources.controllers, "controller"),
+            ", and needs ", demand.controllers(node.share));
+  }
+
+  void check_clusters(int context) {
+    const std::vector<ClusterUse> uses = cluster_use(demands_, mapping_.contexts[context]);
+    for (size_t cluster = 0; cluster < uses.size(); ++cluster) {
+      const auto limit = [&](int64_t used, int64_t room, std::string_view what) {
+        if (used > room)
+          fault("cluster ", cluster, " of context ", context, " uses ", used, " of its ", room, " ", what);
+      };
+      const ClusterUse& use = uses[cluster];
+      limit(use.resources.controllers, device_.controllers_per_cluster, "controllers");
+      limit(use.resources.subclusters, device_.subclusters_per_cluster, "subclusters");
+      limit(use.resources.banks, device_.banks_per_cluster, "banks");
+      limit(use.ports_in, device_.ports_per_cluster, "ports in");
+      limit(use.ports_out, device_.ports_per_cluster, "ports out");
+    }
+  }
+
+  // For each value, the last context that reads it.
+  std::vector<int> last_readers() const {
+    std::vector<int> last(function_.values.size(), -1);
+    for (int layer = 0; layer < std::ssize(function_.layers); ++layer) {
+      for (const int value : function_.layers[layer].inputs) {
+        for (const Located& located : nodes_of_[layer]) last[value] = std::max(last[value], located.at.first);
+      }
+    }
+    return last;
+  }
+
+  void check_streams(int index) {
+    if (last_readers_.empty()) last_readers_ = last_readers();
+    const NpuContext& context = mapping_.contexts[index];
+    std::set<int> entering, leaving, layers;
+    int64_t spills_in = 0, spills_out = 0;
+    for (const MappedNode& node : context.nodes) {
+      const Layer& layer = function_.layers[node.layer];
+      for (int input = 0; input < std::ssize(layer.inputs); ++input) {
+        if (!demands_[node.layer].receives(input, node.share)) continue;
+        const int maker = makers_[layer.inputs[input]];
+        if (!on_npu(maker) || nodes_of_[maker].front().at.first != index)
+          entering.insert(layer.inputs[input]);
+      }
+      if (demands_.faces_host(layer.outputs[0]) || last_readers_[layer.outputs[0]] > index)
+        leaving.insert(layer.outputs[0]);
+      layers.insert(node.layer);
+      spills_in += node.spill_streams_in();
+      spills_out += node.spill_streams_out();
+    }
+    const auto compare = [&](const std::vector<HostStream>& streams, const std::set<int>& needed,
+                             int64_t spills, int64_t room, bool may_interleave, std::string_view way) {
+      std::multiset<int> carried;
+      for (const HostStream& stream : streams) {
+        if (stream.values.empty() || (stream.values.size() > 1 && !may_interleave))
+          fault("a stream ", way, " of context ", index, " carries ",
+                count_of(std::ssize(stream.values), "value"));
+        carried.insert(stream.values.begin(), stream.values.end());
+      }
+      if (!std::ranges::equal(carried, needed))
+        fault("the streams ", way, " of context ", index, " carry values [", join(carried),
+              "], and should carry [", join(needed), "]");
+      if (std::ssize(streams) + spills > room)
+        fault("context ", index, " uses ", std::ssize(streams) + spills, " of its ", room, " streams ", way);
+    };
+    compare(context.inputs, entering, spills_in, device_.streams_in, layers.size() == 1, "in");
+    compare(context.outputs, leaving, spills_out, device_.streams_out, false, "out");
+  }
+
   const Function& function_;
-  const Target& target_;
   const Mapping& mapping_;
-  std::vector<std::vector<Part>> parts_;  // by layer
+  const Hardware& device_;
+  Demands demands_;
+  std::vector<std::vector<Located>> nodes_of_;  // by layer, in the order in which they run
+  std::vector<int> makers_;                     // by value
+  std::vector<int> last_readers_;
   std::vector<std::string> faults_;
 };
 
 }  // namespace
 
-std::vector<std::string> check_mapping(const Program& program, const Target& target, const Mapping& mapping) {
-  return MappingChecker(program, target, mapping).faults();
+std::vector<ClusterUse> cluster_use(const Demands& demands, const NpuContext& context) {
+  std::vector<ClusterUse> uses(demands.hardware().clusters);
+  // By value, and by whether it is still partial sums: the clusters that make it, and those that read it.
+  std::map<std::pair<int, bool>, std::pair<std::set<int>, std::set<int>>> ends;
+  for (const MappedNode& node : context.nodes) {
+    uses[node.cluster].resources.add(node.resources);
+    const LayerDemand& demand = demands[node.layer];
+    const int result = demand.layer().outputs[0];
+    ends[{result, demand.duty(node.share) == Duty::partial}].first.insert(node.cluster);
+    if (demand.duty(node.share) == Duty::join) ends[{result, true}].second.insert(node.cluster);
+    for (int input = 0; input < demand.input_count(); ++input) {
+      if (demand.receives(input, node.share))
+        ends[{demand.layer().inputs[input], false}].second.insert(node.cluster);
+    }
+  }
+  for (const auto& [value, clusters] : ends) {
+    for (const int from : clusters.first) {
+      for (const int to : clusters.second) {
+        if (from != to) ++uses[from].ports_out, ++uses[to].ports_in;
+      }
+    }
+  }
+  return uses;
+}
+
+std::vector<std::string> check_mapping(const Program& program, const Mapping& mapping) {
+  if (const std::string fault = hardware_fault(mapping.hardware); !fault.empty())
+    return {cat("the target's ", fault)};
+  if (mapping.batch < 1) return {cat("the batch is ", mapping.batch)};
+  for (const Layer& layer : program.main().layers) {
+    const std::string reason = layer.device == Device::npu ? obstacle(program.main(), layer) : "";
+    if (!reason.empty()) return {cat(describe(layer), " is for the NPU, but ", reason)};
+  }
+  return MappingChecker(program.main(), mapping).faults();
 }
 
 }  // namespace headrace

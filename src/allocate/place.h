@@ -1,16 +1,12 @@
 #pragma once
 
-#include <optional>
-#include <span>
-#include <vector>
-
-#include "program/mapping.h"
-#include "target/target.h"
+#include "allocate/problem.h"
 
 namespace headrace {
 
-// The nodes of one context, each given a cluster with room for it. This is a heuristic, which may give
-// nothing although a placement exists. It always places a single node.
-std::optional<std::vector<MappedNode>> place_nodes(std::span<const MappedNode> nodes, const Target& target);
+// Gives each of a context's nodes a cluster, within the clusters' resources and ports. False if it finds no
+// way in a fixed number of steps for each node. It always finds one for the nodes of a single cheapest
+// design.
+bool place_nodes(const Demands& demands, std::span<MappedNode> nodes, Steps& steps);
 
 }  // namespace headrace

@@ -115,9 +115,21 @@ class Flags {
   }
 
   Flags& engine() {
-    each("--engine", "NAME", "What runs the model: cpu",
-         [](const std::string& name) { choice_index("--engine", name, "cpu"); });
+    choice("--engine", arguments_.engine, "What runs the model; the second emulates its mapping");
     return *this;
+  }
+
+  Flags& mapping() {
+    group_ = "Mapping";
+    MappingOptions& mapping = options_.mapping;
+    option("--batch", mapping.batch, "N", "The frames that each context takes in its turn; 1 by default");
+    option("--link-lanes", mapping.link_lanes, "N", "PCIe lanes to the host; a Raspberry Pi 5 has 1");
+    flag("--like-dfc", mapping.like_dfc, "Keep the utilisation caps of the vendor's compiler");
+    option("--effort", mapping.effort, "0..3", "How long to search for a faster mapping; 1 by default");
+    option("--max-contexts", mapping.max_contexts, "N", "Fail rather than use more contexts");
+    option("--fps", mapping.fps, "N", "Fail if the estimated frame rate is lower");
+    return option("--max-utilization", mapping.max_utilization, "0..1",
+                  "The share of each resource that a context may take");
   }
 
   Flags& thresholds() {
@@ -186,6 +198,7 @@ void add_commands(CLI::App& app, Arguments& arguments) {
       .naming()
       .quantization()
       .noise_analysis()
+      .mapping()
       .images()
       .graph()
       .general();

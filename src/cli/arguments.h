@@ -2,6 +2,7 @@
 
 #include "cli/terminal.h"
 #include "driver/evaluate/evaluate.h"
+#include "driver/model.h"
 #include "driver/options.h"
 
 namespace headrace {
@@ -20,6 +21,7 @@ struct Arguments {
   Verbosity verbosity = Verbosity::normal;
 
   std::vector<std::string> inputs;
+  std::optional<Engine> engine;
   std::string draw;
   std::optional<float> score_threshold;
   std::optional<float> iou_threshold;

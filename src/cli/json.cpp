@@ -55,7 +55,7 @@ Document program_json(const Program& program) {
   json["opt_level"] = json_or_null(findings.opt_level);
   json["calibration_samples"] = findings.calibration_samples;
   json["snr_db"] = findings.snr ? json_number(*findings.snr) : Document();
-  json["target"] = program.mapping ? Document(program.mapping->target) : Document();
+  json["target"] = program.mapping ? Document(program.mapping->hardware.name) : Document();
   json["contexts"] = program.mapping ? Document(program.mapping->contexts.size()) : Document();
   for (const LayerNoise& noise : findings.noise) {
     json["noise"].push_back({{"layer", noise.layer},

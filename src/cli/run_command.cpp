@@ -59,7 +59,8 @@ class RunCommand {
       : arguments_(arguments),
         terminal_(terminal),
         paths_(with_folders_opened(arguments.inputs)),
-        model_(load(arguments.model, arguments.options, terminal), arguments.options.threads),
+        model_(load(arguments.model, arguments.options, terminal), arguments.options.threads,
+               arguments.engine.value_or(Engine::cpu)),
         how_(model_.program().postprocessing) {
     if (!how_.detects() &&
         (!arguments.draw.empty() || arguments.score_threshold || arguments.iou_threshold)) {
@@ -76,6 +77,14 @@ class RunCommand {
     if (arguments.iou_threshold && how_.is_selected)
       terminal.warn("no-suppression", "the model selects its own boxes, so --iou-threshold has no effect");
     note_head_limits(how_, terminal);
+    if (const std::optional<double> cycles = model_.emulated_cycles()) {
+      const Mapping& mapping = *model_.program().mapping;
+      terminal.note(
+          "emulated",
+          fmt::format("emulating {} on {}: one frame takes {:.0f} cycles, an estimated {:.3g} ms",
+                      count_of(std::ssize(mapping.contexts), "context"), printable(mapping.hardware.name),
+                      *cycles, mapping.hardware.milliseconds(*cycles)));
+    }
     how_.score_threshold = arguments.score_threshold.value_or(how_.score_threshold);
     how_.iou_threshold = arguments.iou_threshold.value_or(how_.iou_threshold);
     protected_.push_back(arguments.model.path);

@@ -1,6 +1,7 @@
 #include "driver/model.h"
 
 #include "driver/preprocessing.h"
+#include "emulator/emulator.h"
 
 namespace headrace {
 namespace {
@@ -11,27 +12,47 @@ std::vector<View> views_of_outputs(std::span<const NamedTensor> outputs) {
   return views;
 }
 
+std::vector<NamedTensor> named_copies(const Function& function, std::span<const View> results) {
+  std::vector<NamedTensor> outputs;
+  for (const View& view : results)
+    outputs.push_back({function.outputs[outputs.size()].name, view.to_tensor()});
+  return outputs;
+}
+
 }  // namespace
 
-Model::Model(Program program, int threads)
-    : executable_(std::make_shared<const Executable>(std::move(program))),
-      threads_(threads),
-      inputs_(input_types(executable_->program())) {}
+Model::Model(Program program, int threads, Engine engine) : threads_(threads), inputs_(input_types(program)) {
+  if (engine == Engine::dataflow) {
+    emulator_ = std::make_unique<Emulator>(std::move(program), threads);
+  } else {
+    executable_ = std::make_shared<const Executable>(std::move(program));
+  }
+}
+
+Model::~Model() = default;
+
+const Program& Model::program() const { return emulator_ ? emulator_->program() : executable_->program(); }
+
+std::optional<double> Model::emulated_cycles() const {
+  return emulator_ ? std::optional(emulator_->cycles()) : std::nullopt;
+}
 
 std::vector<NamedTensor> Model::run(std::span<const NamedTensor> arrays) {
   std::vector<Tensor> inputs = by_input(inputs_, arrays);
   for (size_t index = 0; index < inputs.size(); ++index)
     inputs[index] = fit_input(inputs_[index], inputs[index]);
 
+  if (emulator_) {
+    const std::scoped_lock lock(mutex_);
+    return named_copies(program().main(), emulator_->run(inputs));
+  }
   std::unique_ptr<Session> session;
   if (const std::scoped_lock lock(mutex_); !idle_sessions_.empty()) {
     session = std::move(idle_sessions_.back());
     idle_sessions_.pop_back();
   }
   if (!session) session = std::make_unique<Session>(executable_, threads_);
-  std::vector<NamedTensor> outputs;
-  for (const View& view : session->run(inputs))
-    outputs.push_back({program().main().outputs[outputs.size()].name, view.to_tensor()});
+  std::vector<NamedTensor> outputs = named_copies(program().main(), session->run(inputs));
   const std::scoped_lock lock(mutex_);
   idle_sessions_.push_back(std::move(session));
   return outputs;

@@ -8,18 +8,27 @@
 
 namespace headrace {
 
+HEADRACE_ENUM(Engine, cpu, dataflow)
+
+class Emulator;
+
 struct ImageResult {
   std::vector<NamedTensor> outputs;
   Framing framing;
 };
 
-// A program that is ready to run. Any number of threads may call it at once: each borrows a session.
+// A program that is ready to run. Any number of threads may call it at once: each borrows a session,
+// or waits its turn on the dataflow engine.
 class Model {
  public:
   // `threads` is for each run.
-  Model(Program program, int threads);
+  Model(Program program, int threads, Engine engine = Engine::cpu);
+  ~Model();
 
-  const Program& program() const { return executable_->program(); }
+  const Program& program() const;
+  // The device's cycles for a frame, on the dataflow engine.
+  std::optional<double> emulated_cycles() const;
+  // Null on the dataflow engine.
   const std::shared_ptr<const Executable>& executable() const { return executable_; }
 
   // Arrays are matched and converted as by_input and fit_input say. Outputs are in the model's order.
@@ -30,6 +39,7 @@ class Model {
 
  private:
   std::shared_ptr<const Executable> executable_;
+  std::unique_ptr<Emulator> emulator_;
   int threads_;
   std::vector<PortType> inputs_;
   std::mutex mutex_;

@@ -50,6 +50,13 @@ OpenedFile open_model(const ModelSource& source) {
                  .source = parse_onnx(file, source.path)};
 }
 
+std::optional<std::string> target_in_archive(const ModelSource& source) {
+  std::error_code unknown;
+  if (!source.bytes && !std::filesystem::is_regular_file(source.path, unknown)) return std::nullopt;
+  const Bytes file = source.bytes ? *source.bytes : read_file(source.path);
+  return is_tar(file) ? std::optional(parse_archive(file, source.path).target) : std::nullopt;
+}
+
 void apply_options(Archive& archive, const Options& options) {
   const auto override_with = [](auto& setting, const auto& given) {
     if (given != std::decay_t<decltype(given)>{}) setting = given;

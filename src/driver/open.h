@@ -19,4 +19,7 @@ void apply_options(Archive& archive, const Options& options);
 // That includes Error `no-hef`, and `usage` for overwriting one of `inputs`.
 void check_output_path(const std::string& path, const std::vector<std::string>& inputs = {});
 
+// Nothing for any other kind of file.
+std::optional<std::string> target_in_archive(const ModelSource& source);
+
 }  // namespace headrace

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "allocate/options.h"
 #include "base/file.h"
 
 namespace headrace {
@@ -44,6 +45,15 @@ void check_options(const Options& options) {
   expect_within("--opt-level", options.opt_level, 0, 4);
   expect_within("--compression-level", options.compression_level, 0, 5);
   expect_within("--calib-size", options.calibration.size, 1, 1 << 30);
+  expect_within("--batch", options.mapping.batch, 1, 1 << 16);
+  expect_within("--link-lanes", options.mapping.link_lanes, 1, 32);
+  expect_within("--effort", options.mapping.effort, 0, AllocateOptions::kMostEffort);
+  expect_within("--max-contexts", options.mapping.max_contexts, 1, 1 << 30);
+  if (const auto fps = options.mapping.fps; fps && !(std::isfinite(*fps) && *fps > 0))
+    throw Error("usage", "--fps must be a positive number");
+  if (const auto cap = options.mapping.max_utilization; cap && !(*cap > 0 && *cap <= 1))
+    throw Error("usage", cat("--max-utilization is ", *cap, ", but must be above 0 and at most 1"),
+                "it is a share: 0.6 for 60%");
   expect_within("--threads", options.threads, 0, 1024);
   if (options.min_snr && !std::isfinite(*options.min_snr))
     throw Error("usage", "--min-snr must be a number of decibels");

@@ -22,6 +22,20 @@ struct CalibrationOptions {
   bool is_given() const { return !path.empty() || !arrays.empty(); }
 };
 
+struct MappingOptions {
+  std::optional<int64_t> batch;
+  std::optional<int64_t> link_lanes;
+  std::optional<int> effort;
+  bool like_dfc = false;
+  std::optional<int64_t> max_contexts;
+  std::optional<double> fps;
+  std::optional<double> max_utilization;  // a share of each resource
+
+  bool is_given() const {
+    return batch || link_lanes || effort || like_dfc || max_contexts || fps || max_utilization;
+  }
+};
+
 struct Options {
   std::optional<std::string> name;
   std::optional<std::string> target;
@@ -34,6 +48,8 @@ struct Options {
   std::optional<int> compression_level;
   std::optional<float> min_snr;
   bool analyses_noise = false;
+
+  MappingOptions mapping;
 
   std::string dump_dir;
   int threads = 0;  // 0 for all that the process may use

@@ -54,6 +54,7 @@ class Compilation {
 
  private:
   void parse_stage(const std::map<std::string, Tensor>& example_inputs = {}) {
+    if (std::exchange(is_parsed_, true)) return;
     network_ = in_stage("parse", [&] { return build_network(archive_, dump_, reporter_, example_inputs); });
     const Graph& graph = network_.graph();
     const Shape first_input = graph.inputs().empty() ? Shape() : graph.shape(graph.inputs()[0].value);
@@ -163,6 +164,7 @@ class Compilation {
   const Options& options_;
   Reporter& reporter_;
   GraphDumper dump_;
+  bool is_parsed_ = false;
   Network network_;
   std::optional<Preprocessing> preprocessing_;
   Postprocessing postprocessing_;
@@ -220,9 +222,25 @@ Staged optimize(const ModelSource& source, const Options& options, Reporter& rep
 Program compile(const ModelSource& source, const Options& options, Reporter& reporter) {
   Compilation compilation = begin(source, options, reporter);
   const std::optional<Target> target = load_target(compilation.archive().target);
+  if (!target && options.mapping.is_given()) {
+    throw Error("usage", "the `cpu` target has no mapping, so settings for one would have no effect",
+                "name an NPU with --target, or leave them out");
+  }
+  // Shapes decide nearly all of a mapping, so a constraint that cannot be met is found before the long work.
+  if (target && (options.mapping.max_contexts || options.mapping.fps || options.mapping.max_utilization) &&
+      options.compression_level.value_or(0) == 0 && !compilation.archive().quantized)
+    map_program(compilation.float_program(), *target, options.mapping);
   Program program = compilation.quantized_program();
-  if (target) program.mapping = in_stage("allocate", [&] { return allocate(program, *target); });
+  if (target) program.mapping = map_program(program, *target, options.mapping);
   return program;
+}
+
+Mapping map_program(const Program& program, Hardware hardware, const MappingOptions& options) {
+  hardware.link_lanes = options.link_lanes.value_or(hardware.link_lanes);
+  const double cap = options.max_utilization.value_or(1);
+  const AllocateOptions how = {options.batch.value_or(1), options.effort.value_or(1), options.like_dfc,
+                               {cap, cap, cap},           options.max_contexts,       options.fps};
+  return in_stage("allocate", [&] { return allocate(program, hardware, how); });
 }
 
 Program load(const ModelSource& source, const Options& options, Reporter& reporter,

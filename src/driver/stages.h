@@ -17,6 +17,9 @@ Staged parse(const ModelSource& source, const Options& options, Reporter& report
 Staged optimize(const ModelSource& source, const Options& options, Reporter& reporter);
 Program compile(const ModelSource& source, const Options& options, Reporter& reporter);
 
+// The last stage alone. A float program is mapped as if it had 8 bits.
+Mapping map_program(const Program& program, Hardware hardware, const MappingOptions& options);
+
 // What any model file runs as: a program as it is, an archive as far as it has come, and ONNX in float.
 // `example_inputs` specialises an ONNX file, as for import_onnx.
 Program load(const ModelSource& source, const Options& options, Reporter& reporter,

@@ -123,7 +123,7 @@ std::string summary_text(const Program& program) {
   if (findings.snr) add("SNR", snr_text(program, *findings.snr));
   if (program.mapping)
     add("mapping", cat(count_of(std::ssize(program.mapping->contexts), "context"), " on ",
-                       printable(program.mapping->target)));
+                       printable(program.mapping->hardware.name)));
   return text;
 }
 

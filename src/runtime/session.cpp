@@ -5,6 +5,22 @@
 
 namespace headrace {
 
+void check_inputs(const Function& function, std::span<const View> inputs) {
+  if (inputs.size() != function.inputs.size()) {
+    throw Error("input-shape", cat("the model takes ", count_of(std::ssize(function.inputs), "input"),
+                                   ", not ", inputs.size()));
+  }
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    const Port& port = function.inputs[index];
+    const Type& type = function.type(port.value);
+    const View& given = inputs[index];
+    if (given.dtype != type.dtype || !type.shape.admits(given.shape) || !given.is_dense()) {
+      throw Error("input-shape",
+                  cat("input ", ticked(port.name), " must be ", type, ", not ", given.dtype, given.shape));
+    }
+  }
+}
+
 // One function's memory, and the frame of whichever of its layers is running. Functions do not recurse.
 class Session::Invocation final : public Frame {
  public:
@@ -76,20 +92,10 @@ class Session::Invocation final : public Frame {
 
  private:
   void accept(std::span<const View> inputs) {
-    if (inputs.size() != function_.inputs.size()) {
-      throw Error("input-shape", cat("the model takes ", count_of(std::ssize(function_.inputs), "input"),
-                                     ", not ", inputs.size()));
-    }
-    for (size_t index = 0; index < inputs.size(); ++index) {
-      const Port& port = function_.inputs[index];
-      const Type& type = function_.type(port.value);
-      const View& given = inputs[index];
-      if (given.dtype != type.dtype || !type.shape.admits(given.shape) || !given.is_dense()) {
-        throw Error("input-shape",
-                    cat("input ", ticked(port.name), " must be ", type, ", not ", given.dtype, given.shape));
-      }
-      views_[port.value] = View::dense(given.dtype, given.shape, given.data);
-    }
+    check_inputs(function_, inputs);
+    for (size_t index = 0; index < inputs.size(); ++index)
+      views_[function_.inputs[index].value] =
+          View::dense(inputs[index].dtype, inputs[index].shape, inputs[index].data);
   }
 
   const std::byte* root_address(int root) const {

@@ -10,6 +10,9 @@ namespace headrace {
 // plan says which layers overwrite an input.
 using Observer = FunctionRef<void(int layer, const Frame& frame)>;
 
+// Throws Error `input-shape` for inputs of the wrong number, type or shape.
+void check_inputs(const Function& function, std::span<const View> inputs);
+
 // Everything that changes while a program runs: threads, activations, states and bound weights.
 // One thread uses a session at a time. With fixed shapes, no run after the first allocates, except in layers
 // that have bodies or whose weights are not constants.
@@ -26,7 +29,7 @@ class Session {
   int threads() const { return workers_.threads(); }
 
   // Inputs and outputs are dense, and in the entry point's order. Outputs last until the next run, and as
-  // long as the inputs. Throws Error `input-shape` for inputs of the wrong number, type or shape.
+  // long as the inputs. Throws as check_inputs does.
   std::span<const View> run(std::span<const View> inputs, Observer observer = {},
                             std::string_view entry = {});
   std::span<const View> run(std::span<const Tensor> inputs, Observer observer = {},

@@ -1,153 +1,159 @@
 #include "target/demand.h"
 
 #include <algorithm>
-#include <cmath>
-#include <numeric>
 
 namespace headrace {
 namespace {
 
-// A node asks for enough subclusters to finish a frame in this many cycles, if it may have that many.
-constexpr double kCycleBudget = 1 << 20;
-// A layer that would need more nodes than this spills instead.
-constexpr int64_t kMaxNodesPerLayer = 4096;
-constexpr int64_t kBiasBits = 32;
+constexpr int64_t kBiasBytes = 4;
 
 int64_t element_bits(const Type& type) {
   if (type.is_quantized()) return type.quantization->bits;
   return is_float(type.dtype) ? 8 : 8 * size_of(type.dtype);
 }
 
-// The image rows that an op's window covers, and those that arrive for its next position.
-std::optional<int64_t> window_rows(const Op& op, const Operands& in) {
-  if (const auto* conv = std::get_if<Conv>(&op)) return conv->sweeps[0].span(in.shape(kWeights)[2], 2);
-  if (const auto* pool = std::get_if<Pool>(&op)) return pool->sweeps[0].span(pool->kernel[0], 2);
-  if (const auto* resize = std::get_if<Resize>(&op)) return resize->axes[0].taps + 1;
-  return std::nullopt;
-}
+// A softmax or a norm is a chain of steps, each with a controller: two statistics, and a pass to apply each.
+int64_t stages_of(const Op& op) { return is_any<Softmax, LayerNorm, GroupNorm>(op) ? 4 : 1; }
 
-// The outermost axis along which the op reads an operand out of order, or more than once. All from there
-// inwards must be held at once. It is the rank if the operand is read as it arrives.
-int first_held_axis(const Op& op, const Shape& shape, int index, const Shape& output) {
-  if (is_any<MatMul>(op) && index == 1) return shape.rank() - 2;
-  if (is_any<GroupNorm>(op) && index == 0) return 1;
-  if (is_any<Binary, Softmax, Expand>(op) && shape.elements() < output.elements()) return 0;
-  if (const auto* gather = std::get_if<Gather>(&op); gather != nullptr && index == 0) return gather->axis;
-  if (const auto* reduce = std::get_if<Reduce>(&op)) return reduce->last;
-  int axis = shape.rank();
-  if (const auto* transpose = std::get_if<Transpose>(&op)) {
-    for (axis = 0; axis < shape.rank() && transpose->order[axis] == axis;) ++axis;
-  } else if (const auto* slice = std::get_if<Slice>(&op)) {
-    for (const SliceRange& range : slice->ranges) {
-      if (range.step < 0) axis = std::min(axis, range.axis);
-    }
-  }
-  return axis;
-}
-
-// How much of an operand waits in the node's line buffer.
-int64_t buffered_elements(const Op& op, const Operands& in, int index, const Shape& output) {
-  const Shape& shape = in.shape(index);
-  if (const auto rows = window_rows(op, in); rows && index == kData) {
-    return std::min(*rows, shape[1]) * shape.elements(2, 4);
-  }
-  // One row of channels is read while the next is written.
-  const int64_t two_rows = std::min(2 * shape.channels(), shape.elements());
-  return std::max(two_rows, shape.elements(first_held_axis(op, shape, index, output), shape.rank()));
-}
-
-// Whether a node that computes some of the output channels reads only the matching part of an operand.
-bool follows_channels(const Op& op, int index) {
-  if (const auto* conv = std::get_if<Conv>(&op)) return index != kData || conv->groups > 1;
-  return is_any<Pool, Resize>(op) || (is_any<Dense, MatMul>(op) && index != kData);
+// The elements that a node takes in for each that it gives. It can compare or add two at once.
+double reads_per_output(const Op& op) {
+  if (const auto* pool = std::get_if<Pool>(&op))
+    return static_cast<double>(pool->kernel[0] * pool->kernel[1]) / 2;
+  if (const auto* resize = std::get_if<Resize>(&op))
+    return static_cast<double>(resize->axes[0].taps * resize->axes[1].taps) / 2;
+  return 1;
 }
 
 }  // namespace
 
-std::string obstacle(const Target& target, const Op& op, const Operands& in, const Type& output) {
-  if (op_role(op) == Role::host) return cat(printable(target.name), " cannot run ", op_name(op));
-  for (int index = 0; index <= in.count(); ++index) {
-    const Shape& shape = index < in.count() ? in.shape(index) : output.shape;
-    if (!shape.is_bounded()) return cat(printable(target.name), " needs a bound on every axis of ", shape);
+std::string obstacle(const Function& function, const Layer& layer) {
+  if (op_role(layer.op) == Role::host) return cat("no NPU runs ", op_name(layer.op));
+  for (const std::vector<int>* values : {&layer.inputs, &layer.outputs}) {
+    for (const int value : *values) {
+      const Shape& shape = function.type(value).shape;
+      if (!shape.is_bounded()) return cat("an NPU needs a bound on every axis of ", shape);
+    }
   }
   return {};
 }
 
-LayerDemand::LayerDemand(const Target& target, const Op& op, const Operands& in, const Type& output)
-    : target_(&target),
-      channels_(output.shape.channels()),
-      divisible_(is_any<Conv, Dense, MatMul, Pool, Resize>(op) && channels_ > 0),
-      is_wire_(is_any<Reshape>(op)) {
-  if (const auto* conv = std::get_if<Conv>(&op); conv != nullptr && conv->groups > 1) {
-    buffers_.group_size = channels_ / conv->groups;
-  }
-  for (int index = 0; index < in.count(); ++index) hold_operand(op, in, index, output);
-  if (const int64_t macs = count_macs(op, in, output); macs > 0) {
-    const int64_t macs_per_channel = macs / channels_;
-    const int64_t products_per_mac =
-        ceil_div(element_bits(in.type(0)), 8) * ceil_div(element_bits(in.type(1)), 8);
-    products_per_channel_ = static_cast<double>(macs_per_channel) * products_per_mac;
-  }
-  spill_what_cannot_fit();
+int64_t bytes_on_device(const Type& type, int64_t elements) {
+  return ceil_div(elements * element_bits(type), 8);
 }
 
-void LayerDemand::hold_operand(const Op& op, const Operands& in, int index, const Type& output) {
-  const Type& type = in.type(index);
-  // A state stays in host memory while it is updated.
-  if (type.shape.elements() == 0 || (is_any<UpdateState>(op) && index == 0)) return;
+Work LayerDemand::products(const Share& share) const {
+  const Hardware& device = *hardware_;
+  const Shape& weights = input(kWeights).shape;
+  const auto in_lanes = [&](int64_t count) {
+    return static_cast<double>(count > 1 ? round_up(count, device.lanes) : count);
+  };
+  const bool is_matmul = is_any<MatMul>(layer().op);
+  const int64_t inputs = is_matmul             ? input(0).shape[-1]
+                         : summed_inputs() > 0 ? share.inputs.count
+                                               : weights[1];
+  const bool is_depthwise = !is_matmul && summed_inputs() == 0 && inputs == 1;
+  const double taps = is_matmul ? 1 : static_cast<double>(weights.elements(2, weights.rank()));
+  const double macs = static_cast<double>(grid().rows * share.output.channels.count) *
+                      in_lanes(share.output.columns.count) * in_lanes(inputs) * taps;
 
-  const bool is_bias = is_any<Conv, Dense>(op) && index == kBias;
-  const bool is_weight = in.is_known(index) || is_bias || (is_any<Conv, Dense>(op) && index == kWeights);
-  const int64_t elements = is_weight ? type.shape.elements() : buffered_elements(op, in, index, output.shape);
-  const int64_t bits = elements * (is_bias ? kBiasBits : element_bits(type));
+  const int64_t weight_bits = element_bits(input(kWeights));
+  const auto byte_products =
+      static_cast<double>(ceil_div(element_bits(input(0)), 8) * ceil_div(weight_bits, 8));
+  const double rate = static_cast<double>(device.macs_per_subcluster) *
+                      (weight_bits == 4 ? device.four_bit_speedup : 1) *
+                      (is_depthwise ? device.depthwise_efficiency : device.mac_efficiency);
+  return {macs * byte_products / rate};
+}
 
-  Footprint& footprint = is_weight ? weights_ : buffers_;
-  if (divisible_ && follows_channels(op, index)) {
-    footprint.bits_per_group += ceil_div(bits, channels_ / footprint.group_size);
-  } else {
-    footprint.shared_bits += bits;
+Work LayerDemand::work(const Share& share) const {
+  const Op& op = layer().op;
+  const int64_t outputs = grid().rows * share.output.size();
+  Work work;
+  if (is_any<Conv, Dense, MatMul>(op)) {
+    work = products(share);
+  } else if (op_role(op) == Role::arithmetic || is_any<Pool, Resize>(op)) {
+    const int64_t elements = is_any<Reduce>(op)
+                                 ? input(0).shape.elements() / grid().whole_row().size() * share.output.size()
+                                 : outputs;
+    work.passing =
+        static_cast<double>(elements) * std::max(1.0, reads_per_output(op)) / hardware_->elements_per_cycle;
   }
+  int64_t bytes = bytes_on_device(output(), outputs);
+  for (int index = 0; index < input_count(); ++index)
+    bytes = std::max(bytes, rows_through(index, share) * row_bytes(index, share, 1));
+  work.passing = std::max(work.passing, static_cast<double>(bytes) / hardware_->node_bytes_per_cycle);
+  return work;
 }
 
-// Afterwards the weights and the buffers of the narrowest node each take at most half a cluster.
-void LayerDemand::spill_what_cannot_fit() {
-  if (fits(channels_)) return;
-  const int64_t narrowest = divisible_ ? ceil_div(channels_, kMaxNodesPerLayer) : channels_;
-  for (Footprint* footprint : {&weights_, &buffers_}) {
-    footprint->spilled = banks(*footprint, narrowest) > target_->banks_per_cluster / 2;
+int64_t LayerDemand::controllers(const Share& share) const {
+  // The first share of a split layer also has the controller that puts the rows back together.
+  const Region& part = share.output;
+  const bool gathers = duty(share) != Duty::partial && part != grid().whole_row() &&
+                       part.columns.first == 0 && part.channels.first == 0;
+  return std::min(stages_of(layer().op) + (gathers ? 1 : 0), hardware_->controllers_per_cluster);
+}
+
+int64_t LayerDemand::weight_bytes(const Share& share) const {
+  const bool is_linear = is_any<Conv, Dense>(layer().op);
+  const Duty role = duty(share);
+  int64_t bytes = 0;
+  for (int index = 0; index < input_count(); ++index) {
+    const Type& type = input(index);
+    // A state stays in the host's memory while it is updated.
+    if (!is_stored(index) || (is_any<UpdateState>(layer().op) && index == 0)) continue;
+    if (is_linear && index == kBias) {
+      bytes += role == Duty::partial ? 0 : kBiasBytes * share.output.channels.count;
+    } else if (is_linear && index == kWeights) {
+      const int64_t inputs = summed_inputs() > 0 ? share.inputs.count : type.shape[1];
+      bytes += bytes_on_device(
+          type, share.output.channels.count * inputs * type.shape.elements(2, type.shape.rank()));
+    } else if (role != Duty::partial || index != kAddend) {
+      const Shape shape =
+          access(index) == Access::broadcast ? raised_to(output().shape.rank(), type.shape) : type.shape;
+      bytes += bytes_on_device(type, grid_of(shape).rows * region(index, share).size());
+    }
   }
+  return bytes;
 }
 
-int64_t LayerDemand::banks(const Footprint& footprint, int64_t count) const {
-  if (footprint.spilled) return 1;
-  // The range may start at the last channel of a group.
-  const int64_t groups =
-      std::min(ceil_div(count - 1, footprint.group_size) + 1, channels_ / footprint.group_size);
-  return ceil_div(footprint.shared_bits + groups * footprint.bits_per_group, 8 * target_->bank_bytes);
+int64_t LayerDemand::rows_through(int buffer, const Share& share) const {
+  if (buffer == input_count()) return is_barrier() ? grid().rows : 0;
+  if (buffer == kData && duty(share) == Duty::join) return grid().rows;
+  return receives(buffer, share) ? grid_of(input(buffer).shape).rows : 0;
 }
 
-NodeResources LayerDemand::of(int64_t count) const {
-  // A reshape passes its elements on in the order in which they came.
-  if (is_wire_) return {};
-  const double subclusters =
-      std::ceil(products_per_channel_ * count / (kCycleBudget * target_->macs_per_subcluster));
-  return {
-      .controllers = 1,
-      .subclusters = static_cast<int64_t>(std::clamp<double>(subclusters, 1, target_->subclusters_per_node)),
-      .weight_banks = banks(weights_, count),
-      .buffer_banks = banks(buffers_, count),
-      .spills_weights = weights_.spilled,
-      .spills_buffers = buffers_.spilled};
-}
-
-int64_t LayerDemand::widest_node() const {
-  if (fits(channels_)) return channels_;
-  int64_t fitting = 1;
-  for (int64_t too_many = channels_; too_many - fitting > 1;) {
-    const int64_t middle = std::midpoint(fitting, too_many);
-    (fits(middle) ? fitting : too_many) = middle;
+int64_t LayerDemand::row_bytes(int buffer, const Share& share, int64_t partials) const {
+  if (buffer == input_count()) return bytes_on_device(output(), share.output.size());
+  if (buffer == kData && duty(share) == Duty::join) {
+    const int64_t sum_bytes = element_bits(input(kData)) > 8 || element_bits(input(kWeights)) > 8 ? 8 : 4;
+    return partials * sum_bytes * share.output.size();
   }
-  return fitting;
+  return bytes_on_device(input(buffer), buffered(buffer, share).size());
+}
+
+int64_t weight_banks(const Hardware& hardware, int64_t bytes, int64_t subclusters, bool spilled) {
+  if (bytes == 0) return 0;
+  // A bank can feed two subclusters.
+  return std::max(spilled ? 1 : ceil_div(bytes, hardware.bank_bytes), ceil_div(subclusters, 2));
+}
+
+int64_t buffer_banks(const Hardware& hardware, int64_t bytes) {
+  return std::max<int64_t>(1, ceil_div(bytes, hardware.bank_bytes));
+}
+
+Demands::Demands(const Hardware& hardware, const Function& function)
+    : hardware_(&hardware), function_(&function), faces_host_(function.values.size()) {
+  for (const Port& port : function.inputs) faces_host_[port.value] = true;
+  for (const Port& port : function.outputs) faces_host_[port.value] = true;
+  for (const Layer& layer : function.layers) {
+    layers_.emplace_back();
+    if (layer.device == Device::npu) {
+      layers_.back().emplace(hardware, function, layer);
+      continue;
+    }
+    for (const int value : layer.inputs) faces_host_[value] = true;
+    for (const int value : layer.outputs) faces_host_[value] = true;
+  }
 }
 
 }  // namespace headrace

@@ -1,55 +1,73 @@
-// What a layer asks of a target. It is all that the allocator and its checker have in common.
+// What a layer asks of a device. It is all that the allocator and its checker have in common.
 #pragma once
 
 #include <string>
 
-#include "ops/op.h"
-#include "program/mapping.h"
-#include "target/target.h"
+#include "target/flow.h"
 
 namespace headrace {
 
-// Why the layer cannot be mapped, or nothing if it can. Size is never a reason, since a layer can be split or
-// spilled. Nor is precision, so the answer for a float layer still holds once it is quantized.
-std::string obstacle(const Target& target, const Op& op, const Operands& in, const Type& output);
+// Why no device can take the layer, or nothing if any can. Size is never a reason, since a layer can be split
+// or spilled. Nor is precision, so the answer for a float layer still holds once it is quantized.
+std::string obstacle(const Function& function, const Layer& layer);
 
-// The needs of a layer that has no obstacle, at its shapes' bounds. Floats count as 8 bits, which is what
-// they will most likely become.
-class LayerDemand {
+// Floats count as 8 bits, which is what they will most likely become.
+int64_t bytes_on_device(const Type& type, int64_t elements);
+
+// A frame's work for one node.
+struct Work {
+  double products = 0;  // the cycles that one subcluster would take over them
+  double passing = 0;   // the cycles that no number of subclusters shortens
+
+  double cycles(int64_t subclusters) const {
+    return std::max({products / static_cast<double>(subclusters), passing, 1.0});
+  }
+};
+
+// The needs of a layer that has no obstacle, at its shapes' bounds.
+class LayerDemand : public LayerFlow {
  public:
-  // `target` must outlive it.
-  LayerDemand(const Target& target, const Op& op, const Operands& in, const Type& output);
+  // All three must outlive it.
+  LayerDemand(const Hardware& hardware, const Function& function, const Layer& layer)
+      : LayerFlow(function, layer), hardware_(&hardware) {}
 
-  int64_t channels() const { return channels_; }
-  // Whether a node can compute some of the output channels without the others.
-  bool divisible() const { return divisible_; }
+  Work work(const Share& share) const;
+  int64_t controllers(const Share& share) const;
+  int64_t weight_bytes(const Share& share) const;
 
-  // What a node needs in order to compute `count` consecutive output channels.
-  NodeResources of(int64_t count) const;
-  // The most channels whose node fits an empty cluster. Any fewer fit as well, and there is room for one.
-  int64_t widest_node() const;
+  // A node's buffers are numbered as in MappedNode. A joining node has its partial sums in that of kData.
+  int buffer_count() const { return input_count() + 1; }
+  // The rows that pass through a buffer in a frame: none if the node does not need it.
+  int64_t rows_through(int buffer, const Share& share) const;
+  // Of a row of a buffer. A joining node has a row of sums from each of `partials`.
+  int64_t row_bytes(int buffer, const Share& share, int64_t partials) const;
 
  private:
-  // The memory that a node holds: some whichever channels it computes, and the rest for each group of them.
-  struct Footprint {
-    int64_t shared_bits = 0;
-    int64_t bits_per_group = 0;
-    int64_t group_size = 1;
-    bool spilled = false;
-  };
+  Work products(const Share& share) const;
 
-  void hold_operand(const Op& op, const Operands& in, int index, const Type& output);
-  void spill_what_cannot_fit();
-  int64_t banks(const Footprint& footprint, int64_t count) const;
-  bool fits(int64_t count) const { return of(count).banks() <= target_->banks_per_cluster; }
+  const Hardware* hardware_;
+};
 
-  const Target* target_;
-  int64_t channels_;
-  bool divisible_;
-  bool is_wire_;
-  double products_per_channel_ = 0;  // of 8 by 8 bits
-  Footprint weights_;
-  Footprint buffers_;
+int64_t weight_banks(const Hardware& hardware, int64_t bytes, int64_t subclusters, bool spilled);
+// For the bytes of a node's buffers that are not spilled. Even spilled rows pass through a bank.
+int64_t buffer_banks(const Hardware& hardware, int64_t bytes);
+
+// The demands of a function's layers: none for those on the host.
+class Demands {
+ public:
+  Demands(const Hardware& hardware, const Function& function);
+
+  const Hardware& hardware() const { return *hardware_; }
+  const Function& function() const { return *function_; }
+  const LayerDemand& operator[](int layer) const { return *layers_[layer]; }
+  // Whether the host computes or reads a value, as opposed to only keeping it between contexts.
+  bool faces_host(int value) const { return faces_host_[value]; }
+
+ private:
+  const Hardware* hardware_;
+  const Function* function_;
+  std::vector<std::optional<LayerDemand>> layers_;
+  std::vector<bool> faces_host_;
 };
 
 }  // namespace headrace

@@ -15,6 +15,9 @@ struct BuiltInTarget {
   std::string_view yaml;
 };
 
+// From `./dev bench silicon`, on families of models left out of the fit: docs/estimates.md.
+constexpr EstimateError kMeasuredError = {0.5, 1.0};
+
 constexpr std::array kBuiltInTargets = {
 #include "built_in_targets.inc"
 };
@@ -33,6 +36,12 @@ std::vector<std::string> target_names() {
   for (const BuiltInTarget& target : kBuiltInTargets) names.emplace_back(target.name);
   names.emplace_back("cpu");
   return names;
+}
+
+std::optional<EstimateError> measured_error(const Hardware& hardware) {
+  if (hardware.name != "hailo8" && hardware.name != "hailo8l") return std::nullopt;
+  const Hardware compared = *load_target(hardware.name);
+  return hardware == compared ? std::optional(kMeasuredError) : std::nullopt;
 }
 
 std::optional<Target> load_target(const std::string& name_or_path) {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "base/fields.h"
+#include "program/hardware.h"
 
 namespace headrace {
 
@@ -19,20 +19,21 @@ struct FigureSource {
   std::string basis;
 };
 
-struct Target {
-  std::string name;
-  int64_t clusters = 0;
-  int64_t controllers_per_cluster = 0;
-  int64_t subclusters_per_cluster = 0;
-  int64_t subclusters_per_node = 0;
-  int64_t macs_per_subcluster = 0;  // of 8 by 8 bits, each cycle
-  int64_t clock_mhz = 0;
-  int64_t banks_per_cluster = 0;
-  int64_t bank_bytes = 0;
-  int64_t streams_in = 0;  // of one context
-  int64_t streams_out = 0;
+// How far estimates with the vendor's caps are from a device's published frame rates, as shares of those.
+struct EstimateError {
+  double median = 0;
+  double p90 = 0;
+};
+
+struct Target : Hardware {
   std::map<std::string, FigureSource> sources;  // by key; none for a figure given as a plain number
 };
+
+// Why the figures describe no device, or nothing if they do.
+std::string hardware_fault(const Hardware& hardware);
+
+// Nothing unless these are the figures of a built-in target that has been compared with silicon.
+std::optional<EstimateError> measured_error(const Hardware& hardware);
 
 // The names that `load_target` knows, with `cpu` last.
 std::vector<std::string> target_names();

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <variant>
 
 #include "base/error.h"
 
@@ -13,24 +14,40 @@ namespace {
 
 struct FigureKey {
   const char* name;
-  int64_t Target::* field;
-  int64_t least;
-  int64_t most;
+  std::variant<int64_t Hardware::*, double Hardware::*> field;
+  double least;
+  double most;
+
+  bool is_whole() const { return field.index() == 0; }
+  bool admits(double number) const { return number >= least && number <= most; }
 };
 
 // The least are what one node needs when it spills: a bank for weights and one for rows, and a stream each
 // way beside its own. So any layer fits any valid target. The most keep every product of figures in range.
 constexpr std::array kFigureKeys = {
-    FigureKey{"clusters", &Target::clusters, 1, 256},
-    FigureKey{"controllers_per_cluster", &Target::controllers_per_cluster, 1, 1024},
-    FigureKey{"subclusters_per_cluster", &Target::subclusters_per_cluster, 1, 65536},
-    FigureKey{"subclusters_per_node", &Target::subclusters_per_node, 1, 65536},
-    FigureKey{"macs_per_subcluster", &Target::macs_per_subcluster, 1, 1 << 20},
-    FigureKey{"clock_mhz", &Target::clock_mhz, 1, 100000},
-    FigureKey{"banks_per_cluster", &Target::banks_per_cluster, 2, 65536},
-    FigureKey{"bank_bytes", &Target::bank_bytes, 1, 1 << 30},
-    FigureKey{"streams_in", &Target::streams_in, 2, 1024},
-    FigureKey{"streams_out", &Target::streams_out, 2, 1024},
+    FigureKey{"clusters", &Hardware::clusters, 1, 256},
+    FigureKey{"controllers_per_cluster", &Hardware::controllers_per_cluster, 1, 1024},
+    FigureKey{"subclusters_per_cluster", &Hardware::subclusters_per_cluster, 1, 65536},
+    FigureKey{"subclusters_per_node", &Hardware::subclusters_per_node, 1, 65536},
+    FigureKey{"banks_per_cluster", &Hardware::banks_per_cluster, 2, 65536},
+    FigureKey{"bank_bytes", &Hardware::bank_bytes, 1, 1 << 30},
+    FigureKey{"ports_per_cluster", &Hardware::ports_per_cluster, 0, 1024},
+    FigureKey{"streams_in", &Hardware::streams_in, 2, 1024},
+    FigureKey{"streams_out", &Hardware::streams_out, 2, 1024},
+    FigureKey{"clock_mhz", &Hardware::clock_mhz, 1, 100000},
+    FigureKey{"macs_per_subcluster", &Hardware::macs_per_subcluster, 1, 1 << 20},
+    FigureKey{"lanes", &Hardware::lanes, 1, 1024},
+    FigureKey{"mac_efficiency", &Hardware::mac_efficiency, 0.001, 1},
+    FigureKey{"depthwise_efficiency", &Hardware::depthwise_efficiency, 0.001, 1},
+    FigureKey{"four_bit_speedup", &Hardware::four_bit_speedup, 1, 4},
+    FigureKey{"elements_per_cycle", &Hardware::elements_per_cycle, 0.001, 65536},
+    FigureKey{"node_bytes_per_cycle", &Hardware::node_bytes_per_cycle, 0.001, 65536},
+    FigureKey{"stream_bytes_per_cycle", &Hardware::stream_bytes_per_cycle, 0.001, 65536},
+    FigureKey{"link_lanes", &Hardware::link_lanes, 1, 32},
+    FigureKey{"lane_gb_per_s", &Hardware::lane_gb_per_s, 0.001, 10000},
+    FigureKey{"memory_gb_per_s", &Hardware::memory_gb_per_s, 0, 10000},
+    FigureKey{"weight_load_gb_per_s", &Hardware::weight_load_gb_per_s, 0.001, 10000},
+    FigureKey{"context_switch_ms", &Hardware::context_switch_ms, 0, 10000},
 };
 
 constexpr const char* kSeeTargetDocs = "docs/targets.md lists the keys, with an example";
@@ -47,14 +64,25 @@ class TargetReader {
   explicit TargetReader(std::string origin) : origin_(std::move(origin)) {}
 
   Target read(std::string_view yaml) const {
-    std::vector<std::string> keys = {"name"};
-    for (const FigureKey& key : kFigureKeys) keys.emplace_back(key.name);
-    const YamlEntries entries = entries_of(load(yaml), keys, keys);
+    std::vector<std::string> required = {"name"};
+    for (const FigureKey& key : kFigureKeys) required.emplace_back(key.name);
+    std::vector<std::string> known = required;
+    known.emplace_back("like");
+    const YAML::Node root = load(yaml);
+    const bool inherits = root["like"].IsDefined();
+    if (inherits) required.resize(1);
+    const YamlEntries entries = entries_of(root, known, required);
 
-    Target target = {.name = text_of(entries.at("name"), "name")};
-    for (const FigureKey& key : kFigureKeys) read_figure(entries.at(key.name), key, target);
+    Target target = inherits ? built_in(entries.at("like")) : Target();
+    target.name = text_of(entries.at("name"), "name");
+    for (const FigureKey& key : kFigureKeys) {
+      if (entries.contains(key.name)) read_figure(entries.at(key.name), key, target);
+    }
     if (target.subclusters_per_node > target.subclusters_per_cluster) {
-      fail(entries.at("subclusters_per_node").line,
+      fail(entries
+               .at(entries.contains("subclusters_per_node") ? "subclusters_per_node"
+                                                            : "subclusters_per_cluster")
+               .line,
            cat("`subclusters_per_node` is ", target.subclusters_per_node, ", but a cluster has only ",
                target.subclusters_per_cluster),
            "a node sits on one cluster: lower this, or raise `subclusters_per_cluster`");
@@ -141,7 +169,12 @@ class TargetReader {
     for (const std::string& key : required) {
       if (!entries.contains(key)) missing.push_back(ticked(key));
     }
-    if (!missing.empty()) fail(line, cat(join(missing), missing.size() == 1 ? " is" : " are", " missing"));
+    if (!missing.empty()) {
+      fail(line, cat(join(missing), missing.size() == 1 ? " is" : " are", " missing"),
+           line < 0 && entries.contains("name")
+               ? cat("`like: hailo8` takes missing figures from that target; ", kSeeTargetDocs)
+               : kSeeTargetDocs);
+    }
     return entries;
   }
 
@@ -152,26 +185,36 @@ class TargetReader {
     return entry.value.Scalar();
   }
 
-  int64_t number_of(const YamlEntry& entry, const FigureKey& key) const {
+  Target built_in(const YamlEntry& entry) const {
+    const std::string name = text_of(entry, "like");
+    std::vector<std::string> names = target_names();
+    names.pop_back();
+    if (std::ranges::count(names, name) == 0)
+      fail(entry.line, cat("`like` is ", ticked(name)), cat("choose one of ", join(names)));
+    return *load_target(name);
+  }
+
+  void read_number(const YamlEntry& entry, const FigureKey& key, Target& target) const {
     const std::string text = text_of(entry, key.name);
-    int64_t number = 0;
-    const auto [end, status] = std::from_chars(text.data(), text.data() + text.size(), number);
-    if (status != std::errc() || end != text.data() + text.size() || number < key.least ||
-        number > key.most) {
-      fail(entry.line, cat(ticked(key.name), " is ", ticked(text)),
-           cat("write a whole number from ", key.least, " to ", key.most, ", in digits only"));
-    }
-    return number;
+    const auto read = [&](auto field) {
+      auto& number = target.*field;
+      const auto [end, status] = std::from_chars(text.data(), text.data() + text.size(), number);
+      return status == std::errc() && end == text.data() + text.size() &&
+             key.admits(static_cast<double>(number));
+    };
+    if (std::visit(read, key.field)) return;
+    fail(entry.line, cat(ticked(key.name), " is ", ticked(text)),
+         key.is_whole() ? cat("write a whole number from ", static_cast<int64_t>(key.least), " to ",
+                              static_cast<int64_t>(key.most), ", in digits only")
+                        : cat("write a number from ", key.least, " to ", key.most));
   }
 
   void read_figure(const YamlEntry& entry, const FigureKey& key, Target& target) const {
-    if (!entry.value.IsMap()) {
-      target.*key.field = number_of(entry, key);
-      return;
-    }
+    target.sources.erase(key.name);
+    if (!entry.value.IsMap()) return read_number(entry, key, target);
     const YamlEntries parts =
         entries_of(entry.value, {"value", "confidence", "basis"}, {"value", "confidence"}, entry.line);
-    target.*key.field = number_of(parts.at("value"), key);
+    read_number(parts.at("value"), key, target);
 
     const std::string mark = text_of(parts.at("confidence"), "confidence");
     const std::optional<Confidence> confidence = parse_enum<Confidence>(mark);
@@ -187,6 +230,15 @@ class TargetReader {
 };
 
 }  // namespace
+
+std::string hardware_fault(const Hardware& hardware) {
+  for (const FigureKey& key : kFigureKeys) {
+    const double number =
+        std::visit([&](auto field) { return static_cast<double>(hardware.*field); }, key.field);
+    if (!key.admits(number)) return cat(ticked(key.name), " is ", number);
+  }
+  return {};
+}
 
 Target parse_target(std::string_view yaml, const std::string& origin) {
   return TargetReader(origin).read(yaml);

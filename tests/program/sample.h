@@ -39,7 +39,8 @@ inline Program sample_program() {
           .functions = {main},
           .preprocessing = Preprocessing{ResizeMode::letterbox, true, {1, 2, 3}, {4, 5, 6}, true},
           .postprocessing = {Head::yolov8, 2, {"cat", "dog"}},
-          .mapping = Mapping{"small", {{{{1, 0, 2}}, {{{kCodes}}}, {{{kFeatures}}}}}},
+          .mapping = Mapping{{.name = "small", .mac_efficiency = 0.7},
+                             {{{{.layer = 1, .buffers = {{2, true}}}}, {{{kCodes}}}, {{{kFeatures}}}}}},
           .findings = {{"/Relu"}, 64, 31.5F, "fc1"}};
 }
 

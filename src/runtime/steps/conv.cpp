@@ -8,6 +8,7 @@
 
 #include "runtime/steps/conv_weights.h"
 #include "runtime/steps/finisher.h"
+#include "runtime/steps/partial_sums.h"
 #include "runtime/steps/winograd.h"
 
 namespace headrace {
@@ -27,6 +28,7 @@ struct ConvLayer {
   Codec input;
   Finisher finisher;
   std::vector<std::byte> padding;  // a pixel of real zeros
+  bool gives_sums;                 // as they are, in place of the output
 };
 
 class ConvRun {
@@ -243,7 +245,7 @@ class ConvRun {
     for (; first < end; first += batch) {
       const int64_t count = std::min(batch, end - first);
       Source source;
-      if (input_planes_ * weights_.planes() == 1) {
+      if (input_planes_ * weights_.planes() == 1 && !layer_.gives_sums) {
         multiply(band, input, 0, group, panel, first, count, scratch, sums);
         source = weights_.sums_source(sums, panel.width * 4, channel);
       } else {
@@ -256,6 +258,10 @@ class ConvRun {
         for (int plane = 0; plane < job.planes; ++plane) {
           multiply(band, input + plane / weights_.planes() * plane_bytes_, plane % weights_.planes(), group,
                    panel, first, count, scratch, sums + plane * job.plane_size * 4);
+        }
+        if (layer_.gives_sums) {
+          weights_.write_sums(job, channel, panel.channels, frame_.output(0), out_row + first);
+          continue;
         }
         source = weights_.joined_source(job, channel);
       }
@@ -280,12 +286,13 @@ class ConvRun {
   int64_t room_at_ = 0, row_terms_at_ = 0, stage_at_ = 0;
 };
 
-Step make_conv_step(const Sweeps& sweeps, int64_t groups, const Epilogue& epilogue, const Setup& setup) {
+Step make_conv_step(const Sweeps& sweeps, int64_t groups, const Epilogue& epilogue, const Setup& setup,
+                    bool gives_sums = false) {
   const Type& type = setup.input(kWeights);
   const Shape shape = type.shape.rank() == 4 ? type.shape : type.shape.followed_by({1, 1});
   const Codec input(setup.kernels, setup.input(kData));
   const auto layer = std::make_shared<const ConvLayer>(
-      ConvLayer{sweeps, input, Finisher(epilogue, setup), input.encode(0, 0, shape[1] * groups)});
+      ConvLayer{sweeps, input, Finisher(epilogue, setup), input.encode(0, 0, shape[1] * groups), gives_sums});
   const auto pack = [&kernels = setup.kernels, &type, shape, layer, groups](const std::byte* weights,
                                                                             const View& bias) {
     return ConvWeights(kernels, type, View::dense(type.dtype, shape, weights), bias, layer->input, groups,
@@ -303,6 +310,12 @@ Step make_conv_step(const Sweeps& sweeps, int64_t groups, const Epilogue& epilog
 }
 
 }  // namespace
+
+Step make_partial_sums_step(const Setup& setup) {
+  static const Epilogue kNoEpilogue;
+  const auto* conv = std::get_if<Conv>(&setup.layer.op);
+  return make_conv_step(conv != nullptr ? conv->sweeps : Sweeps(), 1, kNoEpilogue, setup, true);
+}
 
 template <>
 Step make_step(const Conv& op, const Setup& setup) {

@@ -181,4 +181,16 @@ Source ConvWeights::joined_source(PlaneSums job, int64_t channel) const {
   return float_source(job.out, job.width);
 }
 
+void ConvWeights::write_sums(const PlaneSums& job, int64_t channel, int64_t channels, const View& out,
+                             int64_t row) const {
+  for (int64_t line = 0; line < job.rows; ++line) {
+    double* sums = reinterpret_cast<double*>(out.row(row + line)) + channel;
+    std::copy_n(&offsets_[channel], channels, sums);
+    for (int plane = 0; plane < job.planes; ++plane) {
+      for (int64_t at = 0; at < channels; ++at)
+        sums[at] += job.weights[plane] * job.sums[plane * job.plane_size + line * job.width + at];
+    }
+  }
+}
+
 }  // namespace headrace

@@ -51,6 +51,9 @@ class ConvWeights {
   Source sums_source(const std::byte* sums, int64_t pitch, int64_t channel) const;
   // The same from the sums of several planes, which `job` has.
   Source joined_source(PlaneSums job, int64_t channel) const;
+  // The same sums as exact doubles, at `row` and `channel` of `out`.
+  void write_sums(const PlaneSums& job, int64_t channel, int64_t channels, const View& out,
+                  int64_t row) const;
 
  private:
   int64_t channel_bytes() const { return height_ * runs_across_ * steps_ * 4; }

@@ -41,3 +41,55 @@ streams_out:
   value: 16
   confidence: guessed
   basis: assumed unchanged from the Hailo-8
+ports_per_cluster:
+  value: 8
+  confidence: guessed
+  basis: assumed unchanged from the Hailo-8
+lanes:
+  value: 8
+  confidence: guessed
+  basis: assumed unchanged from the Hailo-8
+mac_efficiency:
+  value: 0.7
+  confidence: guessed
+  basis: assumed unchanged from the Hailo-8
+depthwise_efficiency:
+  value: 0.05
+  confidence: guessed
+  basis: assumed unchanged from the Hailo-8
+elements_per_cycle:
+  value: 2.6
+  confidence: guessed
+  basis: assumed unchanged from the Hailo-8
+node_bytes_per_cycle:
+  value: 8
+  confidence: guessed
+  basis: assumed unchanged from the Hailo-8
+stream_bytes_per_cycle:
+  value: 4
+  confidence: guessed
+  basis: assumed unchanged from the Hailo-8
+context_switch_ms:
+  value: 0.5
+  confidence: guessed
+  basis: assumed unchanged from the Hailo-8
+four_bit_speedup:
+  value: 2
+  confidence: documented
+  basis: it is rated at 40 TOPS in 4 bits
+link_lanes:
+  value: 4
+  confidence: guessed
+  basis: assumed unchanged from the Hailo-8
+lane_gb_per_s:
+  value: 0.8
+  confidence: guessed
+  basis: assumed unchanged from the Hailo-8
+memory_gb_per_s:
+  value: 17
+  confidence: guessed
+  basis: the peak of its own LPDDR4
+weight_load_gb_per_s:
+  value: 4.8
+  confidence: derived
+  basis: the overhead of a batch in the published frame rates of large models

@@ -41,3 +41,55 @@ streams_out:
   value: 16
   confidence: documented
   basis: HailoRT's DMA channels in one direction
+ports_per_cluster:
+  value: 8
+  confidence: derived
+  basis: compile logs count ports out of 64, over 8 clusters
+lanes:
+  value: 8
+  confidence: derived
+  basis: logged rates fall as if widths and input channels were rounded up to eights
+mac_efficiency:
+  value: 0.7
+  confidence: derived
+  basis: fitted to published frame rates; logged convolutions reach 0.55 to 0.95
+depthwise_efficiency:
+  value: 0.05
+  confidence: derived
+  basis: the logged rates of depthwise convolutions
+four_bit_speedup:
+  value: 1
+  confidence: guessed
+  basis: the chip has no separate rating for 4 bits
+elements_per_cycle:
+  value: 2.6
+  confidence: derived
+  basis: the logged rates of additions and resizes
+node_bytes_per_cycle:
+  value: 8
+  confidence: derived
+  basis: the logged rates of concatenations
+stream_bytes_per_cycle:
+  value: 4
+  confidence: derived
+  basis: logs cap an input of 640 by 640 by 3 at 1302 frames a second
+link_lanes:
+  value: 4
+  confidence: documented
+  basis: PCIe Gen 3, with four lanes
+lane_gb_per_s:
+  value: 0.8
+  confidence: guessed
+  basis: a Gen 3 lane's 0.985 GB/s, less its packets' overhead
+memory_gb_per_s:
+  value: 0
+  confidence: documented
+  basis: weights and tensors between contexts stay in the host's memory
+weight_load_gb_per_s:
+  value: 3
+  confidence: derived
+  basis: fitted to published frame rates
+context_switch_ms:
+  value: 0.5
+  confidence: derived
+  basis: fitted to published frame rates

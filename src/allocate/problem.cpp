@@ -1,0 +1,30 @@
+#include "allocate/problem.h"
+
+namespace headrace {
+
+Problem::Problem(const Demands& demands, const Resources& room)
+    : demands(demands), room(room), cutter(hardware(), room), values(function().values.size()) {
+  for (int index = 0; index < std::ssize(function().layers); ++index) {
+    const Layer& layer = function().layers[index];
+    for (const int value : layer.outputs) values[value].maker = index;
+    Span& own = pieces_of.emplace_back(Span{std::ssize(pieces), 0});
+    readings.emplace_back();
+    if (layer.device != Device::npu) continue;
+
+    readings.back() = Cutter::readings_of(demands[index]);
+    std::ranges::move(cutter.cut(demands[index], index, readings.back()), std::back_inserter(pieces));
+    own.count = std::ssize(pieces) - own.first;
+    values[layer.outputs[0]].writing_pieces = own.count;
+    for (const Reading& reading : readings.back()) {
+      if (reading.value >= 0) values[reading.value].reading_pieces += own.count;
+    }
+    for (const std::vector<int>* touched : {&layer.inputs, &layer.outputs}) {
+      for (const int value : *touched) {
+        const Type& type = function().type(value);
+        values[value].bytes = static_cast<double>(bytes_on_device(type, type.shape.elements()));
+      }
+    }
+  }
+}
+
+}  // namespace headrace

@@ -1,0 +1,1 @@
+headrace_folder(emulator OPTIMIZE USES runtime allocate)
