@@ -4,7 +4,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE module.cpp)
-target_link_libraries(_core PRIVATE headrace_driver)
+target_link_libraries(_core PRIVATE headrace_report)
 target_compile_definitions(_core PRIVATE HEADRACE_VERSION="${PROJECT_VERSION}")
 install(TARGETS _core LIBRARY DESTINATION headrace)
 

@@ -9,6 +9,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "arrays.h"
+#include "base/file.h"
 #include "driver/model.h"
 #include "driver/open.h"
 #include "driver/stages.h"
@@ -16,6 +17,7 @@
 #include "formats/onnx/operators.h"
 #include "io/image_file.h"
 #include "program/program_file.h"
+#include "report/profile_report.h"
 
 namespace headrace {
 namespace {
@@ -157,6 +159,33 @@ std::shared_ptr<LazyModel> load_model(const nb::bytes& path, const std::optional
   });
 }
 
+// Gives the JSON of the profile that `work` makes, and writes its page unless `page` is empty.
+template <class Work>
+std::string report_profile(const std::string& page, const std::vector<std::string>& inputs,
+                           const Work& work) {
+  if (!page.empty()) check_output_path(page, inputs);
+  return without_gil([&] {
+    const Profile result = work();
+    if (!page.empty()) write_file(page, profile_page(result));
+    return profile_json(result, -1);
+  });
+}
+
+std::string profile_model(const nb::bytes& path, const std::optional<nb::bytes>& content,
+                          const nb::dict& settings, nb::handle listener, const nb::bytes& page) {
+  const ModelSource source = source_from(path, content);
+  const Options options = options_from(settings);
+  Listener reporter(listener);
+  return report_profile(from_bytes(page), {content ? "" : source.path, options.target.value_or("")},
+                        [&] { return profile(source, options, reporter); });
+}
+
+std::string profile_program(const LazyModel& self, const nb::dict& settings, const nb::bytes& page) {
+  const Options options = options_from(settings);
+  return report_profile(from_bytes(page), {options.target.value_or("")},
+                        [&] { return profile(self.program(), options); });
+}
+
 auto ports_to_python(const std::vector<PortType>& ports) {
   std::vector<std::tuple<nb::bytes, std::string, std::vector<std::optional<int64_t>>>> described;
   for (const auto& [name, type] : ports) {
@@ -232,6 +261,8 @@ void define_module(nb::module_& module) {
   module.def("compile", compile_model, arg("path"), arg("content").none(), arg("settings"), arg("listener"));
   module.def("load", load_model, arg("path"), arg("content").none(), arg("settings"), arg("listener"),
              arg("example_inputs"));
+  module.def("profile", profile_model, arg("path"), arg("content").none(), arg("settings"), arg("listener"),
+             arg("page"));
   module.def("read_labels", [](const nb::bytes& path) { return read_labels(from_bytes(path)); });
   module.def("operators_page", operators_page);
   nb::class_<LazyModel>(module, "Model")
@@ -253,6 +284,7 @@ void define_module(nb::module_& module) {
            })
       .def("run_image",
            [](LazyModel& self, const nb::object& image) { return to_arrays(run_image(self, image).outputs); })
+      .def("profile", profile_program)
       .def("classify", classify_image)
       .def("detect", detect_objects, arg("image"), arg("score_threshold").none(),
            arg("iou_threshold").none());

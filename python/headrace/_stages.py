@@ -1,7 +1,9 @@
-"""`compile` and `load`. Their arguments mirror the command line's flags."""
+"""`compile`, `load` and `profile`. Their arguments mirror the command line's flags."""
 
+import json
 import os
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -83,6 +85,38 @@ def load(
     """
     settings = _settings(locals())
     return Program(_core.load(*model_source(model), settings, Listener(quiet), []))
+
+
+def profile(
+    model: ModelLike | Program,
+    *,
+    target: Path | None = None,
+    batch: int | None = None,
+    like_dfc: bool = False,
+    link_lanes: int | None = None,
+    effort: int | None = None,
+    max_contexts: int | None = None,
+    fps: float | None = None,
+    max_utilization: float | None = None,
+    input_shapes: Shapes | None = None,
+    start_node_names: Names | None = None,
+    end_node_names: Names | None = None,
+    output: Path | None = None,
+    quiet: bool = False,
+) -> dict[str, Any]:
+    """The mapping and its estimated speed, as `headrace profile --json` prints them. It needs no data.
+
+    A program is shown with its own mapping, unless the arguments ask for another. `output` is a path for the
+    HTML report.
+    """
+    settings = _settings(locals())
+    page = b"" if output is None else os.fsencode(output)
+    if isinstance(model, Program):
+        text = model._model.profile(settings, page)
+    else:
+        text = _core.profile(*model_source(model), settings, Listener(quiet), page)
+    figures: dict[str, Any] = json.loads(text)
+    return figures
 
 
 def _settings(arguments: Mapping[str, object]) -> dict[str, object]:

@@ -256,6 +256,13 @@ void add_commands(CLI::App& app, Arguments& arguments) {
       .option("--layer", arguments.layer, "NAME", "Show one layer, by its name or by an ONNX node's")
       .graph()
       .general();
+  Flags(app, arguments, "profile", profile_command, "Map a model, and estimate its speed on the NPU")
+      .required("MODEL", model, any)
+      .option("-o,--output", arguments.output, "FILE", "Write a report that opens in a browser (.html)")
+      .naming()
+      .mapping()
+      .graph()
+      .general();
   Flags(app, arguments, "bench", bench_command, "Measure a model's latency and throughput on this CPU")
       .required("FILE", model, any)
       .option("INPUT", arguments.inputs, "", "An .npy or .npz file; made-up inputs by default")

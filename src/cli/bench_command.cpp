@@ -6,6 +6,7 @@
 #include "driver/stages.h"
 #include "driver/summary.h"
 #include "driver/timing.h"
+#include "report/table.h"
 
 namespace headrace {
 namespace {

@@ -12,6 +12,7 @@ void run_command(const Arguments& arguments, Terminal& terminal);
 void eval_command(const Arguments& arguments, Terminal& terminal);
 void export_command(const Arguments& arguments, Terminal& terminal);
 void inspect_command(const Arguments& arguments, Terminal& terminal);
+void profile_command(const Arguments& arguments, Terminal& terminal);
 void bench_command(const Arguments& arguments, Terminal& terminal);
 
 }  // namespace headrace

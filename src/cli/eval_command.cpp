@@ -2,6 +2,7 @@
 
 #include "cli/commands.h"
 #include "cli/json.h"
+#include "report/table.h"
 
 namespace headrace {
 namespace {

@@ -4,6 +4,7 @@
 #include "cli/json.h"
 #include "driver/inspect.h"
 #include "driver/summary.h"
+#include "report/table.h"
 
 namespace headrace {
 namespace {

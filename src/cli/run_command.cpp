@@ -14,6 +14,7 @@
 #include "io/draw.h"
 #include "io/image_file.h"
 #include "io/npy.h"
+#include "report/table.h"
 
 namespace headrace {
 namespace {

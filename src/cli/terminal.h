@@ -36,7 +36,4 @@ class Terminal final : public Reporter {
 // Results, on stdout. Throws Error `file-write` if they cannot be written, unless the reader has left.
 void print(std::string_view text);
 
-// Rows as aligned columns. `right` has an 'r' for each column that is aligned to the right.
-std::string table_text(const std::vector<std::vector<std::string>>& rows, std::string_view right = {});
-
 }  // namespace headrace
