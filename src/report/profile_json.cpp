@@ -104,7 +104,7 @@ std::string profile_json(const Profile& profile, int indent) {
   json["measured_error"] =
       profile.error ? Tree{{"median", profile.error->median}, {"p90", profile.error->p90}} : Tree();
   json["bottleneck"] = profile.bottleneck;
-  json["caveats"] = Tree::array({error_sentence(profile), caveat_sentences()});
+  json["caveats"] = caveats(profile);
   json["snr_db"] = profile.snr ? decibels(*profile.snr) : Tree();
   json["hardware"] = hardware_tree(profile.hardware);
   json["context_details"] = Tree::array();

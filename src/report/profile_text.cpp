@@ -40,7 +40,7 @@ std::string estimates_text(const Profile& profile) {
   if (!profile.is_like_dfc) rows.push_back(estimate_row("our mapping", profile.speed, unmeasured));
   return cat(table_text(rows),
              "\nLike DFC keeps the vendor's utilisation caps, and is what a chip's owner can expect.\n",
-             error_sentence(profile), "\n", caveat_sentences(), "\n");
+             join(caveats(profile), "\n"), "\n");
 }
 
 std::string context_table(const Profile& profile) {
@@ -67,10 +67,10 @@ std::string context_table(const Profile& profile) {
 std::vector<size_t> contexts_by_cluster(const Profile& profile) {
   std::vector<size_t> chosen(profile.contexts.size());
   std::iota(chosen.begin(), chosen.end(), 0);
-  std::ranges::stable_sort(chosen, std::greater(), [&](size_t index) {
+  std::ranges::sort(chosen, {}, [&](size_t index) {
     const ContextProfile& context = profile.contexts[index];
-    return context.load_ms + context.latency_ms +
-           static_cast<double>(profile.batch - 1) * context.interval_ms;
+    const double rest_of_batch = static_cast<double>(profile.batch - 1) * context.interval_ms;
+    return std::pair(-(context.load_ms + context.latency_ms + rest_of_batch), index);
   });
   chosen.resize(std::min(chosen.size(), kMostContextsByCluster));
   std::ranges::sort(chosen);

@@ -2,7 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 namespace headrace {
+namespace {
 
 std::string error_sentence(const Profile& profile) {
   if (!profile.error) return "The error of these estimates has not been measured for this target.";
@@ -12,8 +15,14 @@ std::string error_sentence(const Profile& profile) {
       100 * profile.error->median, 100 * profile.error->p90);
 }
 
-std::string caveat_sentences() {
-  return "Our mapping does not prove that DFC will find one. Host layers are not timed.";
+}  // namespace
+
+std::vector<std::string> caveats(const Profile& profile) {
+  const bool is_float =
+      std::ranges::all_of(profile.layers, [](const LayerInfo& layer) { return layer.precision == "float"; });
+  return {error_sentence(profile), "Our mapping does not prove that DFC will find one.",
+          is_float ? "Float layers are mapped as 8-bit ones, and host layers are not timed."
+                   : "Host layers are not timed."};
 }
 
 }  // namespace headrace

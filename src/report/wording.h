@@ -5,10 +5,8 @@
 
 namespace headrace {
 
-// How far such estimates are from silicon, or that nobody knows.
-std::string error_sentence(const Profile& profile);
-
-// What the estimates leave out, and what a mapping of ours does not show.
-std::string caveat_sentences();
+// Sentences: how far such estimates are from silicon, what a mapping of ours does not show, and what was
+// assumed or left out.
+std::vector<std::string> caveats(const Profile& profile);
 
 }  // namespace headrace

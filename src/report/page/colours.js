@@ -60,12 +60,14 @@ function noiseColouring(profile) {
 }
 
 function colouringBy(mode, profile) {
-  return { mode, ...{ context: contextColouring, cost: costColouring, noise: noiseColouring }[mode](profile) };
+  const makers = { context: contextColouring, cost: costColouring, noise: noiseColouring };
+  return { mode, ...makers[mode](profile) };
 }
 
 function showColourModes(profile, choices) {
   const buttons = [...byId("colour-modes").children];
-  for (const button of buttons) button.onclick = () => choices.colouring.set(colouringBy(button.value, profile));
+  for (const button of buttons)
+    button.onclick = () => choices.colouring.set(colouringBy(button.value, profile));
   choices.colouring.watch(({ mode, legend }) => {
     for (const button of buttons) button.setAttribute("aria-pressed", button.value === mode);
     byId("legend").replaceChildren(...legend, element("span", element("i.host"), "host"));

@@ -1,7 +1,8 @@
 // The panel beside the graph, about the chosen layer.
 
 function placeText(node) {
-  const place = `context ${node.context}, cluster ${node.cluster}${node.spills ? ", spills to the host" : ""}`;
+  const spill = node.spills ? ", spills to the host" : "";
+  const place = `context ${node.context}, cluster ${node.cluster}${spill}`;
   return node.share ? `${node.share}: ${place}` : place;
 }
 

@@ -5,7 +5,8 @@ const MOST_CELLS = 256;
 
 function tenant(tag, node, choices, ...children) {
   const title = [nodeName(node), ...resourceTexts(node.used)].join("\n");
-  return element(tag, { title, layer: node.layer, onclick: () => choices.layer.set(node.layer) }, ...children);
+  const onclick = () => choices.layer.set(node.layer);
+  return element(tag, { title, layer: node.layer, onclick }, ...children);
 }
 
 function unitGrid(kind, capacity, nodes, choices) {

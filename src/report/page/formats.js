@@ -3,8 +3,8 @@
 // Control characters and direction marks would hide or reorder what is beside them.
 function printable(text) {
   return text.replace(/[\p{Cc}\p{Bidi_Control}]/gu, (letter) => {
-    const code = letter.charCodeAt(0);
-    return code < 256 ? `\\x${code.toString(16).padStart(2, "0")}` : `\\u${code.toString(16).padStart(4, "0")}`;
+    const digits = letter.charCodeAt(0).toString(16);
+    return digits.length <= 2 ? `\\x${digits.padStart(2, "0")}` : `\\u${digits.padStart(4, "0")}`;
   });
 }
 

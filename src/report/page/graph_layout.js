@@ -1,6 +1,6 @@
 // Places layers from left to right by depth. A network is far longer than it is wide, so the ranks wrap into
-// lines, as text does. Boxes sit on tracks. A result that is read further on than the next rank travels in one
-// thin lane between the tracks, so no wire passes under a box, and a long skip costs no more than a short one.
+// lines, as text does. Boxes sit on tracks. A result that is read beyond the next rank travels in one thin
+// lane between the tracks, so no wire passes under a box, and a long skip costs no more than a short one.
 
 const BOX = { width: 92, height: 30 };
 const RANK_GAP = 22;

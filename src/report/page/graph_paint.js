@@ -1,13 +1,14 @@
 // Draws a laid-out graph on a canvas: only what is in sight, and only text that is large enough to read.
 
-const INK = { text: "#1c2733", note: "#465464", wire: "#b0bbc7", host: "#7c8a99", chosen: "#1f62b8" };
+const INK = { text: "#1c2733", note: "#465464", wire: "#a5b1bf", host: "#7c8a99", chosen: "#1f62b8" };
 const LEAST_SCALE = { name: 0.42, note: 0.8, outline: 0.2 };
 
 function wirePath(wires, bends) {
   const path = new Path2D();
   for (const points of wires) {
     path.moveTo(...points[0]);
-    for (let index = 1; index + 1 < points.length; ++index) path.arcTo(...points[index], ...points[index + 1], 4);
+    for (let index = 1; index + 1 < points.length; ++index)
+      path.arcTo(...points[index], ...points[index + 1], 4);
     path.lineTo(...points.at(-1));
   }
   for (const { x0, y0, x1, y1 } of bends) {
@@ -25,7 +26,8 @@ class GraphPainter {
     this.boxes = layout.boxes;
     this.wires = layout.boxes.map((box) => {
       const heights = [...box.wires.flat().map(([, y]) => y), ...box.bends.map((bend) => bend.y1)];
-      return { path: wirePath(box.wires, box.bends), top: least(heights, Number), bottom: most(heights, Number) };
+      const path = wirePath(box.wires, box.bends);
+      return { path, top: least(heights, Number), bottom: most(heights, Number) };
     });
   }
 
@@ -40,14 +42,15 @@ class GraphPainter {
     const [top, bottom] = [-y / scale, (canvas.clientHeight - y) / scale];
 
     pen.strokeStyle = INK.wire;
-    pen.lineWidth = Math.max(1.2, 0.5 / scale);
+    pen.lineWidth = Math.max(1.2, Math.min(0.9 / scale, 4));
     for (const wire of this.wires) {
       if (wire.bottom >= top && wire.top <= bottom) pen.stroke(wire.path);
     }
     const chosen = this.boxes[choices.layer.value?.index];
     if (chosen) this.#paintWiresOf(chosen, scale);
     for (const box of this.boxes) {
-      const isInSight = box.x < right && box.x + BOX.width > left && box.y < bottom && box.y + BOX.height > top;
+      const isInSight =
+        box.x < right && box.x + BOX.width > left && box.y < bottom && box.y + BOX.height > top;
       if (isInSight) this.#paintBox(box, scale, choices);
     }
     if (chosen) this.#outline(chosen, INK.chosen, Math.max(2, 2 / scale));

@@ -67,14 +67,16 @@ class GraphView {
   #reveal(layer) {
     const [x, y] = this.pointOf(layer);
     const inset = (BOX.width / 2) * this.camera.scale;
-    const isInSight = x >= inset && x <= this.canvas.clientWidth - inset && y > 0 && y < this.canvas.clientHeight;
+    const { clientWidth: width, clientHeight: height } = this.canvas;
+    const isInSight = x >= inset && x <= width - inset && y > 0 && y < height;
     if (isInSight && this.camera.scale >= LEAST_SCALE.name) return this.#move(this.camera);
     const box = this.layout.boxes[layer.index];
     this.#centre(box.x + BOX.width / 2, box.y + BOX.height / 2, Math.max(this.camera.scale, 1));
   }
 
   #centre(x, y, scale) {
-    this.#move({ x: this.canvas.clientWidth / 2 - x * scale, y: this.canvas.clientHeight / 2 - y * scale, scale });
+    const { clientWidth: width, clientHeight: height } = this.canvas;
+    this.#move({ x: width / 2 - x * scale, y: height / 2 - y * scale, scale });
   }
 
   #move(camera) {

@@ -83,7 +83,8 @@ function showLayerTable(profile, choices) {
     const all = countText(profile.layers.length, "layer");
     byId("layer-count").textContent = matches ? `${listed.length} of ${all} match the search` : all;
     headings.forEach((heading, index) => {
-      heading.ariaSort = columns[index] !== order.column ? null : order.direction > 0 ? "ascending" : "descending";
+      const direction = order.direction > 0 ? "ascending" : "descending";
+      heading.ariaSort = columns[index] === order.column ? direction : null;
     });
     scroller.scrollTop = 0;
     drawRows();

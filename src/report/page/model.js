@@ -23,7 +23,8 @@ function readProfile(json) {
   for (const layer of profile.layers) {
     // Shares work side by side, so a layer takes as long as its slowest.
     layer.busyMs = layer.nodes.length > 0 ? most(layer.nodes, (node) => node.busy_ms) : null;
-    layer.used = Object.fromEntries(RESOURCES.map((kind) => [kind, sum(layer.nodes, (node) => node.used[kind])]));
+    layer.used = {};
+    for (const kind of RESOURCES) layer.used[kind] = sum(layer.nodes, (node) => node.used[kind]);
   }
   profile.hasNoise = profile.layers.some((layer) => layer.noise !== null);
   return profile;
@@ -55,7 +56,8 @@ function makeChoices(profile) {
   };
   choices.layer.watch((layer) => {
     const isElsewhere = layer?.nodes.every((node) => node.context !== choices.context.value.index);
-    if (isElsewhere && layer.nodes.length > 0) choices.context.set(profile.context_details[layer.nodes[0].context]);
+    if (isElsewhere && layer.nodes.length > 0)
+      choices.context.set(profile.context_details[layer.nodes[0].context]);
   });
   return choices;
 }

@@ -2,7 +2,8 @@
 
 function showSearch(profile, choices) {
   const field = byId("search");
-  const names = profile.layers.map((layer) => [layer.name, ...layer.onnx_nodes].map((name) => name.toLowerCase()));
+  const names = profile.layers.map((layer) =>
+    [layer.name, ...layer.onnx_nodes].map((name) => name.toLowerCase()));
   let found = [];
   let current = 0;
 
@@ -16,10 +17,12 @@ function showSearch(profile, choices) {
   field.oninput = () => {
     const query = printable(field.value.trim()).toLowerCase();
     const namesOf = (layer) => names[layer.index];
-    found = query ? profile.layers.filter((layer) => namesOf(layer).some((name) => name.includes(query))) : [];
+    const isMatch = (layer) => namesOf(layer).some((name) => name.includes(query));
+    found = query ? profile.layers.filter(isMatch) : [];
     choices.matches.set(query ? new Set(found) : null);
     // `conv1` means that layer sooner than `conv10`.
-    if (found.length > 0) return choose(Math.max(0, found.findIndex((layer) => namesOf(layer).includes(query))));
+    const exact = found.findIndex((layer) => namesOf(layer).includes(query));
+    if (found.length > 0) return choose(Math.max(0, exact));
     byId("matches").textContent = query ? "No layer or ONNX node has that name" : "";
     choices.layer.set(null);
   };

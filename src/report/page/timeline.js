@@ -64,14 +64,14 @@ function showContextTimeline(profile, choices) {
     ["Weights", 80, true], ["Time", 84, true],
   ];
   byId("contexts").append(chartHead(columns, spanMs), element("tbody", rows));
-  byId("timeline-note").append(`Estimated, for a batch of ${profile.batch}. Click a context for its floor plan.`);
+  byId("timeline-note").append(`Estimated, at batch ${profile.batch}. Click a context for its floor plan.`);
   choices.context.watch((chosen) => {
     rows.forEach((row, index) => row.classList.toggle("chosen", index === chosen.index));
   });
 }
 
 function showNodeTimeline(choices) {
-  const columns = [["Node", 240], ["ONNX node", 260], ["Cluster", 66, true], ["Busy", 96, true]];
+  const columns = [["Node", 240], ["ONNX node", 360], ["Cluster", 66, true], ["Busy", 96, true]];
   let rows = [];
   const markChosen = () => {
     const { nodes } = choices.context.value;
@@ -81,6 +81,7 @@ function showNodeTimeline(choices) {
     const spanMs = Math.max(context.latency_ms, most(context.nodes, (node) => node.end_ms));
     rows = context.nodes.map((node) => {
       const look = { label: nodeName(node), background: paletteColour(node.layer.index) };
+      const bar = timeBar(node.start_ms, node.end_ms - node.start_ms, spanMs, look);
       return element(
         "tr.row",
         { onclick: () => choices.layer.set(node.layer) },
@@ -88,7 +89,7 @@ function showNodeTimeline(choices) {
         element("td.quiet", { title: node.layer.onnx_nodes.join("\n") }, node.layer.onnx_nodes[0] ?? ""),
         element("td.number", node.cluster),
         element("td.number", millisecondsText(node.busy_ms)),
-        element("td", element("div.track", timeBar(node.start_ms, node.end_ms - node.start_ms, spanMs, look))),
+        element("td", element("div.track", bar)),
       );
     });
     byId("nodes").replaceChildren(chartHead(columns, spanMs), element("tbody", rows));
