@@ -3,13 +3,16 @@
 import argparse
 import sys
 
-from bench import accuracy, costs, speed
+from bench import accuracy, costs, mapping, silicon, speed
 from bench.catalogue import CORPUS, MODELS
 
 SUITES = {
     "speed": speed.measure,
     "load": costs.measure_loading,
     "compile": costs.measure_compiling,
+    "mapping": mapping.measure_allocator,
+    "emulator": mapping.measure_emulator,
+    "silicon": silicon.measure,
     "accuracy": accuracy.measure_small,
     "accuracy-large": accuracy.measure_large,
     "embeddings": accuracy.measure_embeddings,

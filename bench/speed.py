@@ -18,10 +18,10 @@ SECONDS_PER_TURN = 0.15
 # The peers' workers spin after a run, and would take a core from whoever is next.
 SECONDS_TO_SETTLE = 0.06
 
-Runners = dict[str, Callable[[Array], Any]]
+Runners = dict[str, Callable[[Any], Any]]
 
 
-def medians(runners: Runners, pixels: Array) -> dict[str, float]:
+def medians(runners: Runners, pixels: Array | dict[str, Array]) -> dict[str, float]:
     """In milliseconds."""
     times: dict[str, list[float]] = {name: [] for name in runners}
     for _ in range(ROUNDS):

@@ -95,7 +95,9 @@ class Cutter::LayerCut {
       : cutter_(cutter), device_(*cutter.hardware_), demand_(demand), readings_(readings) {}
 
   std::vector<Piece> pieces(int layer) const {
-    const Split split = choose_split();
+    constexpr int64_t kMostInputs = 4;
+    Split split = choose_split(std::clamp<int64_t>(demand_.summed_inputs(), 1, kMostInputs));
+    if (split.inputs > 1 && !can_join_all(split)) split = choose_split(1);
     std::vector<Piece> pieces;
     for (const Region& region : regions(demand_.grid().whole_row(), split))
       pieces.push_back({layer, region, split.inputs > 1, designs(region, split.inputs)});
@@ -202,13 +204,17 @@ class Cutter::LayerCut {
     return split;
   }
 
-  // A piece with a join must fit an empty context with a node on each cluster, and with room to spare.
-  bool can_join(const Split& split) const {
-    Resources needed;
-    needed.add(resources_of(sample(split)), 2);
-    return split.inputs <=
-               std::min({demand_.summed_inputs(), device_.clusters - 1, device_.ports_per_cluster}) &&
-           needed.fits(cutter_.room_);
+  // A piece with a join must fit an empty context with a node on each cluster, and spill none of its parts.
+  bool can_join(const std::vector<Team>& teams) const {
+    return std::ssize(teams[0].shares) <= std::min(device_.clusters - 1, device_.ports_per_cluster) &&
+           resources_of(teams).fits(cutter_.room_) && plain_banks(teams[0]) <= cutter_.node_banks_ &&
+           plain_banks(teams[1]) < cutter_.node_banks_ &&
+           resources_of(teams).banks + cutter_.node_banks_ <= cutter_.room_.banks;
+  }
+  bool can_join_all(const Split& split) const {
+    return std::ranges::all_of(regions(demand_.grid().whole_row(), split), [&](const Region& region) {
+      return can_join(teams_for(region, {.inputs = split.inputs}));
+    });
   }
 
   std::optional<Split> cheapest_split(int64_t banks, bool with_buffers, int64_t most_inputs) const {
@@ -218,7 +224,7 @@ class Cutter::LayerCut {
     for (Split split; split.columns <= columns; split.columns += ceil_div(split.columns, 2)) {
       for (split.inputs = 1; split.inputs <= most_inputs; ++split.inputs) {
         const std::optional<Split> found = narrowed(split, banks, with_buffers);
-        if (!found || (found->inputs > 1 && !can_join(*found))) continue;
+        if (!found || (found->inputs > 1 && !can_join(sample(*found)))) continue;
         const double total =
             price(resources_of(sample(*found))) * static_cast<double>(found->columns * found->channels);
         if (!best || total < best_price) best = found, best_price = total;
@@ -230,12 +236,10 @@ class Cutter::LayerCut {
   }
 
   // Half a cluster leaves room for skip buffers, and packs well. What no split can fit, `fit` spills.
-  Split choose_split() const {
-    constexpr int64_t kMostInputs = 4;
+  Split choose_split(int64_t most_inputs) const {
     const int64_t half = std::max<int64_t>(2, cutter_.node_banks_ / 2);
     if (plain_banks(sample({})[0]) <= half) return {};
-    const int64_t inputs = std::clamp<int64_t>(demand_.summed_inputs(), 1, kMostInputs);
-    if (const auto split = cheapest_split(half, true, inputs)) return *split;
+    if (const auto split = cheapest_split(half, true, most_inputs)) return *split;
     if (const auto split = cheapest_split(cutter_.node_banks_, true, 1)) return *split;
     return cheapest_split(half, false, 1).value_or(Split());
   }

@@ -27,6 +27,7 @@ class Bytes {
   bool contains(uint64_t offset, uint64_t size) const { return offset <= size_ && size <= size_ - offset; }
   // A view of the same memory. The caller checks `contains` first where the numbers come from a file.
   Bytes slice(size_t offset, size_t size) const;
+  bool is_mapped() const { return mapped_; }
   // If the bytes are in a mapped file, gives up their memory until they are next read.
   void evict() const;
 

@@ -1,6 +1,7 @@
 #include "base/thread_pool.h"
 
 #include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
@@ -41,7 +42,8 @@ int default_thread_count() {
   return static_cast<int>(std::min(cores, cgroup_cores().value_or(cores)));
 }
 
-ThreadPool::ThreadPool(int threads) : shares_(threads > 0 ? threads : default_thread_count()) {
+ThreadPool::ThreadPool(int threads)
+    : shares_(threads > 0 ? threads : default_thread_count()), process_(getpid()) {
   try {
     for (int thread = 1; thread < this->threads(); ++thread)
       workers_.emplace_back([this, thread] { serve(thread); });
@@ -54,6 +56,11 @@ ThreadPool::ThreadPool(int threads) : shares_(threads > 0 ? threads : default_th
 ThreadPool::~ThreadPool() { stop(); }
 
 void ThreadPool::stop() {
+  // A forked child has the handles of its parent's workers, but no workers, and can only abandon them.
+  if (getpid() != process_) {
+    for (std::thread& worker : workers_) new (&worker) std::thread();
+    return;
+  }
   stopping_ = true;
   epoch_ += 2;
   epoch_.notify_all();

@@ -44,6 +44,7 @@ class ThreadPool {
   void stop();
 
   std::vector<Share> shares_;
+  int process_;  // that started the workers
   std::vector<std::thread> workers_;
   Task task_;
   std::mutex failure_mutex_;

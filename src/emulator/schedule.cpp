@@ -88,9 +88,11 @@ class Scheduler {
   // Every task that has not ended waits for another such, so following the waits leads into a cycle.
   Error deadlock(int task) const {
     for (size_t step = 0; step < tasks_.size(); ++step) task = wait_of(task).value().task;
-    Diagnostic report = {.code = "deadlock",
-                         .message = "the mapping deadlocks: these wait for each other in a cycle",
-                         .help = "a buffer that is full is too shallow; compile the model again"};
+    Diagnostic report = {Severity::error,
+                         "deadlock",
+                         "the mapping deadlocks: these wait for each other in a cycle",
+                         {},
+                         "a buffer that is full is too shallow; compile the model again"};
     int at = task;
     do {
       const Wait wait = wait_of(at).value();

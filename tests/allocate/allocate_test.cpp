@@ -2,148 +2,161 @@
 
 #include <gmock/gmock.h>
 
-#include "allocate/network.h"
-#include "program/program_file.h"
+#include "allocate/checker.h"
+#include "allocate/models.h"
+#include "support/errors.h"
+#include "target/estimate.h"
 
 namespace headrace::testing {
 namespace {
 
-using ::testing::ElementsAre;
-using ::testing::HasSubstr;
-using ::testing::IsEmpty;
-using ::testing::ThrowsMessage;
-
-constexpr std::nullopt_t kOnHost = std::nullopt;
-
-std::vector<std::optional<int>> contexts_on_small_target(const Network& net) {
-  return layer_contexts(allocate(net.program(), small_target()), net.program().main().layers.size());
+double estimated_fps(const Network& net, const Hardware& device, const AllocateOptions& options = {}) {
+  return frames_per_second(device, estimate({device, net.program().main()},
+                                            allocate(net.program(), device, options), options.batch));
 }
 
-HostStream stream_of(int value) { return {{value}}; }
-
-TEST(Allocate, GivesNoContextWithoutNpuLayers) {
-  Network net;
-  net.output(net.relu(net.input({4}), Device::host));
-  const Mapping mapping = allocate(net.program(), small_target());
-  EXPECT_EQ(mapping.target, "small");
-  EXPECT_THAT(mapping.contexts, IsEmpty());
-}
-
-TEST(Allocate, StartsAContextWhenControllersRunOut) {
-  Network net;
-  int x = net.input({4});
-  for (int i = 0; i < 6; ++i) x = net.relu(x);
-  net.output(x);
-  EXPECT_THAT(contexts_on_small_target(net), ElementsAre(0, 0, 0, 0, 1, 1));
-}
-
-TEST(Allocate, DoesNotLetANodeStraddleClusters) {
-  Network net;  // three nodes of 5 banks, on two clusters of 8
-  net.output(net.dense(net.dense(net.dense(net.input({60}), 60), 60), 60));
-  EXPECT_THAT(contexts_on_small_target(net), ElementsAre(0, 0, 1));
-}
-
-TEST(Allocate, ReshapesTakeNoRoom) {
-  Network net;
-  int x = net.input({4});
-  for (int i = 0; i < 4; ++i) x = net.layer(Reshape{{2, 2}}, {net.relu(x)});
-  net.output(x);
-  EXPECT_EQ(allocate(net.program(), small_target()).contexts.size(), 1);
-}
-
-TEST(Allocate, SplitsALargeLayerEvenlyAcrossContexts) {
-  Network net;
-  const int x = net.input({96});
-  const int wide = net.dense(x, 200);
-  const int y = net.output(net.relu(wide));
-  const Mapping mapping = allocate(net.program(), small_target());
-
-  ASSERT_EQ(mapping.contexts.size(), 2);
-  std::vector<int64_t> widths;
+// The most that any context takes.
+Resources peak_use(const Mapping& mapping) {
+  Resources peak;
   for (const NpuContext& context : mapping.contexts) {
-    for (const MappedNode& node : context.nodes) widths.push_back(node.channels);
+    Resources used;
+    for (const MappedNode& node : context.nodes) used.add(node.resources);
+    peak = {std::max(peak.controllers, used.controllers), std::max(peak.subclusters, used.subclusters),
+            std::max(peak.banks, used.banks)};
   }
-  EXPECT_THAT(widths, ElementsAre(66, 67, 67, 200));
-  EXPECT_THAT(mapping.contexts[0].outputs, ElementsAre(stream_of(wide)));
-  EXPECT_THAT(mapping.contexts[1].inputs, ElementsAre(stream_of(x), stream_of(wide)));
-  EXPECT_THAT(mapping.contexts[1].outputs, ElementsAre(stream_of(y)));
+  return peak;
 }
 
-TEST(Allocate, ATripThroughTheHostEndsTheContext) {
+TEST(Allocate, GivesNoContextToAProgramWithNoNpuLayer) {
   Network net;
-  net.output(net.relu(net.relu(net.relu(net.relu(net.input({4})), Device::host), Device::host)));
-  EXPECT_THAT(contexts_on_small_target(net), ElementsAre(0, kOnHost, kOnHost, 1));
+  net.output(net.relu(net.input({1, 4}), Device::host));
+  EXPECT_TRUE(allocate(net.program(), small_target()).contexts.empty());
 }
 
-TEST(Allocate, HostLayersAtTheEdgesEndNothing) {
+TEST(Allocate, EndsAContextWhereTheHostComesBetween) {
   Network net;
-  for (int branch = 0; branch < 2; ++branch) {
-    net.output(net.relu(net.relu(net.relu(net.input({4}), Device::host)), Device::host));
-  }
-  EXPECT_THAT(contexts_on_small_target(net), ElementsAre(kOnHost, 0, kOnHost, kOnHost, 0, kOnHost));
+  net.output(net.relu(net.relu(net.relu(net.input({1, 4})), Device::host)));
+  EXPECT_THAT(layer_contexts(allocate(net.program(), small_target()), 3),
+              ::testing::ElementsAre(0, std::nullopt, 1));
 }
 
-TEST(Allocate, StartsAContextWhenStreamsRunOut) {
-  Network inputs;
-  inputs.output(inputs.add(inputs.add(inputs.add(inputs.input({4}), inputs.input({4})), inputs.input({4})),
-                           inputs.input({4})));
-  EXPECT_THAT(contexts_on_small_target(inputs), ElementsAre(0, 0, 1));
-
-  Network outputs;
-  const int x = outputs.input({4});
-  for (int i = 0; i < 4; ++i) outputs.output(outputs.relu(x));
-  EXPECT_THAT(contexts_on_small_target(outputs), ElementsAre(0, 0, 0, 1));
-}
-
-TEST(Allocate, LooksPastAPointWithTooManyOutputs) {
+TEST(Allocate, ReordersBranchesSoThatTheyShareTheirTripsThroughTheHost) {
   Network net;
-  const int x = net.input({4});
-  std::vector<int> branches(10);
-  for (int& branch : branches) branch = net.relu(x);
-  net.output(net.layer(Concat{}, branches));
-  Target target = small_target();
-  target.clusters = 16;
-  EXPECT_EQ(allocate(net.program(), target).contexts.size(), 1);
+  for (int branch = 0; branch < 3; ++branch)
+    net.output(net.relu(net.relu(net.relu(net.input({1, 4})), Device::host)));
+  EXPECT_EQ(allocate(net.program(), small_target(), {.effort = 0}).contexts.size(), 4);
+  EXPECT_EQ(allocate(net.program(), small_target()).contexts.size(), 2);
 }
 
-TEST(Allocate, InterleavesMoreInputsThanThereAreStreams) {
+TEST(Allocate, GivesSubclustersToTheLayerThatNeedsThem) {
   Network net;
-  std::vector<int> inputs(10);
-  for (int& input : inputs) input = net.input({4});
-  net.output(net.layer(Concat{}, inputs));
-  EXPECT_THAT(allocate(net.program(), small_target()).contexts.at(0).inputs, ElementsAre(HostStream{inputs}));
+  net.output(net.conv(net.conv(net.input({1, 32, 32, 64}), 256, 3), 8, 1));
+  std::array<int64_t, 2> subclusters = {};
+  const Mapping mapping = allocate(net.program(), *load_target("hailo8"));
+  for (const MappedNode& node : mapping.contexts.at(0).nodes)
+    subclusters.at(node.layer) += node.resources.subclusters;
+  EXPECT_GT(subclusters[0], 10 * subclusters[1]);
 }
 
-TEST(Allocate, StreamsAStateBackEvenIfNothingReadsIt) {
+// Each 3x3 window is a row ahead of its output, and each layer takes a row's time.
+TEST(Allocate, SizesASkipBufferForTheDelayOfTheOtherPath) {
   Network net;
-  const int state = net.variable({DType::float32, {64, 4}}, Storage::state);
-  const int updated =
-      net.layer(UpdateState{}, {state, net.input({1, 4}), net.constant(Tensor::scalar<int64_t>(0))});
-  EXPECT_THAT(allocate(net.program(), small_target()).contexts.at(0).outputs,
-              ElementsAre(stream_of(updated)));
+  const int x = net.input({1, 64, 4, 4});
+  net.output(net.add(net.conv(net.conv(x, 4, 3), 4, 3), x));
+  const Mapping mapping = allocate(net.program(), *load_target("hailo8"));
+  const MappedNode& add = mapping.contexts.at(0).nodes.back();
+  EXPECT_EQ(add.buffers[0].rows, 2);
+  EXPECT_EQ(add.buffers[1].rows, 6);
 }
 
-TEST(Allocate, TakesAnObstacleForABugOfOurs) {
+TEST(Allocate, SpillsASkipThatNoClusterCanHold) {
   Network net;
-  net.output(net.layer(ShapeOf{}, {net.input({4})}));
-  EXPECT_THAT([&] { allocate(net.program(), small_target()); },
-              ThrowsMessage<InternalError>(HasSubstr("small cannot run shape_of")));
+  const int y = net.relu(net.input({1, 4096, 4096}));
+  net.output(net.layer(Softmax{}, {y, net.dense(net.layer(Slice{{{1, 4095, 4096}}}, {y}), 4096)}));
+  Hardware device = *load_target("hailo8");
+  device.context_switch_ms = 1000;
+  const Mapping mapping = allocate(net.program(), device);
+  ASSERT_EQ(mapping.contexts.size(), 1);
+  const LineBuffer skip = mapping.contexts[0].nodes.back().buffers[0];
+  EXPECT_TRUE(skip.spilled);
+  EXPECT_EQ(skip.rows, 4096);
 }
 
-TEST(Mapping, SurvivesAProgramFile) {
+TEST(Allocate, SplitsADeepSumOfWideRowsByItsInputs) {
   Network net;
-  net.output(net.relu(net.dense(net.input({96}), 200)));
-  Program program = net.program();
-  program.mapping = allocate(program, small_target());
-  std::string file;
-  write_program(program, [&](std::string_view piece) { file += piece; });
-  EXPECT_TRUE(parse_program(Bytes(file), "test").mapping == program.mapping);
+  net.output(net.dense(net.input({1, 4, 6000}), 1));
+  Hardware device = small_target();
+  device.clusters = 8;
+  device.banks_per_cluster = 16;
+  const Mapping mapping = allocate(net.program(), device);
+  const std::vector<MappedNode>& nodes = mapping.contexts.at(0).nodes;
+  EXPECT_GT(nodes.at(1).share.inputs.first, 0);
+  EXPECT_EQ(nodes.back().share.inputs.count, 0);
 }
 
-TEST(Mapping, LayerContextsIgnoresLayersThatDoNotExist) {
-  const Mapping mapping = {
-      .contexts = {{.nodes = {{.layer = -1}, {.layer = 1}}}, {.nodes = {{.layer = 1}, {.layer = 2}}}}};
-  EXPECT_THAT(layer_contexts(mapping, 2), ElementsAre(kOnHost, 0));
+TEST(Allocate, MoreEffortIsNeverSlower) {
+  const Network net = resnet50();
+  const Hardware device = *load_target("hailo8l");
+  EXPECT_LE(estimated_fps(net, device, {.effort = 0}), estimated_fps(net, device, {.effort = 1}));
+  EXPECT_LE(estimated_fps(net, device, {.effort = 1}), estimated_fps(net, device, {.effort = 2}));
+}
+
+TEST(Allocate, BatchesShareTheLoadingAndOneLaneSlowsIt) {
+  const Network net = resnet50();
+  Hardware device = *load_target("hailo8l");
+  const double alone = estimated_fps(net, device);
+  EXPECT_GT(estimated_fps(net, device, {.batch = 8}), 2 * alone);
+  device.link_lanes = 1;
+  EXPECT_LT(estimated_fps(net, device), alone / 2);
+}
+
+TEST(Allocate, KeepsTheVendorsCapsAndTheUsers) {
+  const Network net = transformer({});
+  const Hardware device = *load_target("hailo8l");
+  EXPECT_TRUE(peak_use(allocate(net.program(), device, {.like_dfc = true})).fits({38, 153, 435}));
+  EXPECT_TRUE(peak_use(allocate(net.program(), device, {.caps = {0.5, 0.25, 0.75}})).fits({32, 64, 384}));
+}
+
+TEST(Allocate, TradesTimeForFewerContextsWhenAsked) {
+  Network net;
+  int x = net.input({1, 256, 256, 32});
+  for (int layer = 0; layer < 6; ++layer) x = net.conv(x, 32, 3);
+  net.output(x);
+  Hardware device = small_target();
+  device.bank_bytes = 32768;
+  device.subclusters_per_cluster = device.subclusters_per_node = 7;
+  device.context_switch_ms = 0;
+  EXPECT_GT(allocate(net.program(), device).contexts.size(), 2);
+  EXPECT_EQ(allocate(net.program(), device, {.max_contexts = 2}).contexts.size(), 2);
+}
+
+TEST(Constraints, NameTheResourceTheNeedTheCapacityAndTheConsumers) {
+  const Network net = resnet50();
+  const auto with = [&](const char* target, AllocateOptions options) {
+    return [&net, target, options] { allocate(net.program(), *load_target(target), options); };
+  };
+  EXPECT_THAT(
+      with("hailo8l", {.max_contexts = 1}),
+      fails_with("constraint",
+                 "does not fit 1 context on hailo8l; the fewest found is 2\n  memory banks: it needs"));
+  EXPECT_THAT(with("hailo8l", {.max_contexts = 1}),
+              fails_with("constraint", "and the capacity is 512\n    conv"));
+  EXPECT_THAT(with("hailo8l", {.fps = 500}), fails_with("constraint", "contexts for a batch of 1: it needs"));
+  EXPECT_THAT(with("hailo8", {.fps = 4000}),
+              fails_with("constraint",
+                         "does not reach 4000 frames a second on hailo8; the best found is an estimated"));
+  EXPECT_THAT(with("hailo8", {.caps = {.controllers = 0.001}}),
+              fails_with("constraint", "controllers: it needs 2, and the capacity is 0\n    conv0 takes 2"));
+}
+
+TEST(Constraints, BlameTheHostsLayersWhereThoseForceContexts) {
+  Network net;
+  net.output(net.relu(net.relu(net.relu(net.input({1, 4})), Device::host)));
+  EXPECT_THAT(
+      [&] { allocate(net.program(), small_target(), {.max_contexts = 1}); },
+      fails_with(
+          "constraint",
+          "with the host's layers between them: it needs 2, and the capacity is 1\n    unary1 takes 1"));
 }
 
 }  // namespace

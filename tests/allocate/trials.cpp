@@ -87,7 +87,9 @@ bool engines_agree(const Program& program, uint64_t seed) {
 
 std::string totality_trial(uint64_t seed, bool small, Variety& variety) try {
   Numbers numbers(seed);
-  const Hardware device = random_target(numbers);
+  Hardware device = random_target(numbers);
+  // Or nearly every layer of a large network would be cut into thousands of pieces.
+  if (!small) device.bank_bytes *= 32;
   Program program = random_network(numbers, small);
   validate(program);
   program.mapping =

@@ -81,6 +81,18 @@ TEST(ThreadPool, SurvivesManyShortLoops) {
   for (int loop = 0; loop < 20000; ++loop) expect_each_index_once(pool, loop % 9);
 }
 
+TEST(ThreadPool, CanBeUsedAndDroppedInAForkedChild) {
+  auto pool = std::make_unique<ThreadPool>(3);
+  const auto use_and_drop = [&] {
+    alarm(10);
+    expect_each_index_once(*pool, 100);
+    const ThreadPool own(3);
+    pool.reset();
+    _exit(7);
+  };
+  EXPECT_EXIT(use_and_drop(), ::testing::ExitedWithCode(7), "");
+}
+
 TEST(ThreadPool, StopsAtAnyMoment) {
   for (int round = 0; round < 100; ++round) {
     ThreadPool pool(3);

@@ -1,12 +1,8 @@
 #include <cstdlib>
 
+#include "emulated/tables.h"
 #include "kernels/tables.h"
 #include "support/errors.h"
-
-namespace headrace {
-extern const Kernels kEmulatedAvx512Kernels;
-extern const Kernels kEmulatedAvxVnniKernels;
-}  // namespace headrace
 
 namespace headrace::testing {
 namespace {
@@ -57,12 +53,7 @@ INSTANTIATE_TEST_SUITE_P(Every, Table, ::testing::ValuesIn(available_kernels()),
                          [](const auto& test) { return cat(test.param->isa); });
 
 #if defined(__x86_64__)
-// The emulation itself needs AVX2.
-INSTANTIATE_TEST_SUITE_P(Emulated, Table,
-                         ::testing::ValuesIn(available_kernels().size() > 1
-                                                 ? std::vector{&kEmulatedAvxVnniKernels,
-                                                               &kEmulatedAvx512Kernels}
-                                                 : std::vector<const Kernels*>()),
+INSTANTIATE_TEST_SUITE_P(Emulated, Table, ::testing::ValuesIn(emulated_kernels()),
                          [](const auto& test) { return cat(test.param->isa); });
 #endif
 

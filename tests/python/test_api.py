@@ -36,6 +36,17 @@ def test_it_writes_the_same_program_as_the_command_line(cli, model):
         assert program.summary() in summary
 
 
+def test_a_loaded_program_survives_its_file_being_overwritten(tmp_path):
+    pixels = np.random.default_rng(0).random(
+        (4, 1, 3, *headrace.load(EXAMPLE).inputs[0].shape[2:]), np.float32
+    )
+    headrace.compile(EXAMPLE, pixels, quiet=True).save(tmp_path / "net.hrp")
+    program = headrace.load(tmp_path / "net.hrp")
+    before = program.run(pixels[0])
+    (tmp_path / "net.hrp").write_bytes(b"short")
+    np.testing.assert_equal(program.run(pixels[0]), before)
+
+
 def test_a_float_model_has_its_outputs_in_order_at_the_given_shape():
     net = Net()
     x = net.input("x", ["batch", "width"])
@@ -84,7 +95,7 @@ def test_quiet_keeps_only_warnings(model, capsys):
     [
         (lambda model: headrace.load(model.with_name("absent.onnx")), "file-read", "absent.onnx"),
         (lambda model: headrace.load(3), "usage", "not int"),
-        (lambda model: headrace.load(model, engine="gpu"), "usage", "'gpu'"),
+        (lambda model: headrace.load(model, engine="gpu"), "usage", "`gpu`"),
         (lambda model: headrace.load(model, mean="red"), "usage", "mean"),
         (lambda model: headrace.compile(model), "calib-needed", "samples"),
         (lambda model: headrace.compile(model, fractions(2), opt_level=7), "usage", "from 0 to 4"),

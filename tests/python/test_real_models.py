@@ -6,6 +6,7 @@ import pytest
 from onnx import TensorProto, numpy_helper
 from PIL import Image, ImageDraw
 
+import headrace
 from support import EXPORTS
 from trial import CONVERSIONS, FLOAT_SNR, Trial, whole
 
@@ -144,6 +145,10 @@ def check(cli, path, samples):
         assert trial.float_snr() >= FLOAT_SNR
     program = trial.compile(min_snr=SOUND_SNR + 5 if path.stem.startswith(NEED_WIDENING) else None)
     assert trial.worst_snr(program) >= SOUND_SNR and program.snr >= SOUND_SNR
+    program.save(cli.folder / "mapped.hrp")
+    first = {name: stack[0] for name, stack in samples.items()}
+    emulated = headrace.load(cli.folder / "mapped.hrp", engine="dataflow").run(first)
+    np.testing.assert_equal(emulated, program.run(first))
     if path.stem not in RECURRENT:
         assert trial.integer_share() >= 0.98
     if path.stem not in (*RECURRENT, "minilm"):

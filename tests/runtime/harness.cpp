@@ -8,6 +8,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "emulated/tables.h"
 #include "program/validate.h"
 
 namespace headrace::testing {
@@ -115,7 +116,11 @@ std::vector<Tensor> outputs_of(Session& session, const std::vector<Tensor>& inpu
 
 std::vector<Tensor> run_everywhere(const Graph& graph, const std::vector<Tensor>& inputs) {
   std::vector<Tensor> first;
-  for (const Kernels* kernels : available_kernels()) {
+  std::vector<const Kernels*> tables = available_kernels();
+  for (const Kernels* emulated : emulated_kernels()) {
+    if (emulated->isa > tables.back()->isa) tables.push_back(emulated);
+  }
+  for (const Kernels* kernels : tables) {
     const auto executable = executable_of(graph, *kernels);
     for (const int threads : {1, 2}) {
       Session session(executable, threads);
