@@ -81,7 +81,7 @@ def measure_emulator(only: Sequence[str]) -> None:
                 modelled = headrace.profile(saved)
                 wanted, got = (program.run(inputs) for program in engines.values())
             times = speed.medians({name: program.run for name, program in engines.items()}, inputs)
-            cycles = modelled["estimated_latency_ms"] * 1000 * modelled["target"]["clock_mhz"]
+            cycles = modelled["estimated_latency_ms"] * 1000 * modelled["hardware"]["clock_mhz"]
             report.row(
                 path.stem,
                 target,

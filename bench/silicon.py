@@ -22,9 +22,9 @@ from bench.catalogue import CORPUS, EXPORTS, Array
 TABLE = CORPUS.parent / "vendor/published.csv"
 BATCHES = (1, 8)
 GRID = {
-    "mac_efficiency": (0.55, 0.65, 0.75, 0.85),
-    "weight_load_gb_per_s": (2.6, 3.2),
-    "context_switch_ms": (0.2, 0.45, 0.7, 1.0),
+    "mac_efficiency": (0.65, 0.75, 0.85),
+    "weight_load_gb_per_s": (3.2, 3.9),
+    "context_switch_ms": (0.6, 0.8, 1.0, 1.2),
 }
 # Models that share an architecture are left out together. All the others are families of their own.
 FAMILIES = ("yolov8", "yolov11", "resnet_v1", "mobilenet", "repghost", "(?<!da)vit")
@@ -67,8 +67,11 @@ def estimates(program: headrace.Program, target: str, constants: Mapping[str, fl
                 f"{key}: {value}\n" for key, value in {"name": "trial", "like": target, **constants}.items()
             )
         )
-        found = [headrace.profile(program, target=path, batch=batch, like_dfc=True) for batch in BATCHES]
-    return [*(each["estimated_fps"] for each in found), found[0]["contexts"]]
+        found = headrace.profile(program, target=path, like_dfc=True)
+    # The mapping is the same for every batch, and each further frame adds an interval to each context.
+    intervals = sum(context["interval_ms"] for context in found["context_details"])
+    first = intervals if found["contexts"] == 1 else found["estimated_latency_ms"]
+    return [*(1000 * batch / (first + (batch - 1) * intervals) for batch in BATCHES), found["contexts"]]
 
 
 def summarise(title: str, rows: Sequence[Row], found: Array) -> None:
@@ -93,7 +96,7 @@ def measure(_: Sequence[str]) -> None:
     with ThreadPoolExecutor(2) as pool:
         scores = np.array(list(pool.map(score, rows)))  # [row, point, figure]
     built_in = scores[:, -1]
-    losses = np.abs(np.log(scores[:, :-1, :-1] / np.array([row.fps for row in rows])[:, None])).sum(axis=2)
+    losses = np.square(np.log(scores[:, :-1, :-1] / np.array([row.fps for row in rows])[:, None])).sum(axis=2)
     families = np.array([row.family for row in rows])
     left_out = np.array(
         [scores[index, losses[families != row.family].sum(axis=0).argmin()] for index, row in enumerate(rows)]

@@ -56,7 +56,7 @@ class Program:
 
     @property
     def emulated_cycles(self) -> float | None:
-        """On the dataflow engine, the device's cycles for one frame: an estimate, from the rows' costs and stalls."""
+        """On the dataflow engine, an estimate of the device's cycles for one frame."""
         return self._model.emulated_cycles()
 
     def summary(self) -> str:

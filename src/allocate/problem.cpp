@@ -22,6 +22,7 @@ Problem::Problem(const Demands& demands, const Resources& room)
       for (const int value : *touched) {
         const Type& type = function().type(value);
         values[value].bytes = static_cast<double>(bytes_on_device(type, type.shape.elements()));
+        values[value].rows = grid_of(type.shape).rows;
       }
     }
   }

@@ -10,6 +10,7 @@ struct ValueUse {
   int64_t writing_pieces = 0;
   int64_t reading_pieces = 0;
   double bytes = 0;
+  int64_t rows = 1;
 };
 
 struct Problem {

@@ -106,15 +106,16 @@ Memory Segment::fit(const Member& member, const Design& design, size_t team) con
 
 void Segment::time_stream(int value) {
   Flow& flow = flows_[value];
-  const double cycles = problem_.values[value].bytes / problem_.hardware().stream_bytes_per_cycle;
-  flow.first_row = std::max(
-      flow.first_row, cycles / static_cast<double>(grid_of(problem_.function().type(value).shape).rows));
+  const ValueUse& use = problem_.values[value];
+  const double cycles = stream_cycles(problem_.hardware(), use.bytes, use.rows);
+  flow.first_row = std::max(flow.first_row, cycles / static_cast<double>(use.rows));
   flow.last_row = std::max(flow.last_row, cycles);
 }
 
 void Segment::account_for(const Member& member) {
   ++steps_.taken;
   const Design& design = member.piece->design_at(level_);
+  const LayerDemand& demand = problem_.demands[member.piece->layer];
   double cycles = design.cycles;
   for (size_t index = 0; index < design.teams.size(); ++index) {
     const Team& team = design.teams[index];
@@ -128,10 +129,10 @@ void Segment::account_for(const Member& member) {
     load_.spills_out += memory.spills_buffers ? nodes : 0;
     load_.spilled_in += static_cast<double>(nodes * fetched);
     load_.spilled_out += static_cast<double>(nodes * memory.spilled_bytes);
-    cycles = std::max(cycles, static_cast<double>(fetched) / problem_.hardware().stream_bytes_per_cycle);
+    cycles = std::max(cycles,
+                      stream_cycles(problem_.hardware(), static_cast<double>(fetched), demand.grid().rows));
   }
 
-  const LayerDemand& demand = problem_.demands[member.piece->layer];
   const double row = cycles / static_cast<double>(demand.grid().rows);
   double start = 0;
   double end = 0;
@@ -142,6 +143,8 @@ void Segment::account_for(const Member& member) {
                           static_cast<double>(std::max<int64_t>(reading.rows - 1, 1));
     if (reading.first_need > 0)
       start = std::max(start, source.first_row + waited * (source.last_row - source.first_row));
+    if (demand.is_barrier())
+      load_.interval = std::max(load_.interval, source.last_row - source.first_row + cycles);
     end = std::max(end, source.last_row + static_cast<double>(reading.last_rows) * row);
   }
   Flow& result = flows_[demand.layer().outputs[0]];
@@ -210,9 +213,10 @@ ContextEstimate Segment::estimate() const {
   for (const int value : touched_) {
     const Flow& flow = flows_[value];
     if (flow.streams_in)
-      streaming = std::max(streaming, problem_.values[value].bytes / device.stream_bytes_per_cycle);
+      streaming = std::max(streaming,
+                           stream_cycles(device, problem_.values[value].bytes, problem_.values[value].rows));
     if (!streams_out(value)) continue;
-    const double cycles = flow.written_bytes / device.stream_bytes_per_cycle;
+    const double cycles = stream_cycles(device, flow.written_bytes, problem_.values[value].rows);
     streaming = std::max(streaming, cycles);
     latency = std::max(latency, flow.first_row + cycles);
   }

@@ -38,12 +38,14 @@ std::string place_text(const LayerInfo& layer) {
 std::string layer_table(const Inspection& inspection) {
   const std::vector<LayerNoise>& noise = inspection.program.findings.noise;
   std::vector<std::vector<std::string>> rows = {{"layer", "runs on", "precision", "output", "ONNX nodes"}};
-  if (!noise.empty()) rows[0].insert(rows[0].end() - 1, {"SNR", "alone"});
+  if (!noise.empty()) rows[0].insert(rows[0].end() - 1, "SNR");
+  if (!noise.empty() && noise[0].alone) rows[0].insert(rows[0].end() - 1, "alone");
   for (const LayerInfo& layer : inspection.layers) {
     std::vector<std::string>& row = rows.emplace_back(std::vector{
         printable(layer.name), place_text(layer), layer.precision, join(layer.output_shapes, " ")});
     if (const auto found = std::ranges::find(noise, layer.name, &LayerNoise::layer); found != noise.end()) {
-      row.insert(row.end(), {fmt::format("{:.1f}", found->accumulated), fmt::format("{:.1f}", found->alone)});
+      row.push_back(fmt::format("{:.1f}", found->accumulated));
+      if (const std::optional<float> alone = found->alone) row.push_back(fmt::format("{:.1f}", *alone));
     }
     row.resize(rows[0].size() - 1);
     row.push_back(layer.onnx_nodes.empty() ? "" : printable(layer.onnx_nodes[0]));

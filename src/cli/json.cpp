@@ -60,7 +60,7 @@ Document program_json(const Program& program) {
   for (const LayerNoise& noise : findings.noise) {
     json["noise"].push_back({{"layer", noise.layer},
                              {"accumulated_db", json_number(noise.accumulated)},
-                             {"alone_db", json_number(noise.alone)}});
+                             {"alone_db", noise.alone ? json_number(*noise.alone) : Document()}});
   }
   return json;
 }

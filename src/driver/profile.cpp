@@ -59,7 +59,7 @@ ContextProfile context_profile(const Demands& demands, const NpuContext& context
     result.streams_in += node.spill_streams_in();
     result.streams_out += node.spill_streams_out();
   }
-  const Task& slowest = *std::ranges::max_element(tasks, {}, &Task::cycles);
+  const Task& slowest = tasks[estimate.slowest];
   result.slowest = cat(slowest.waits_on_link ? "the link, with " : "", describe(demands.function(), slowest));
   return result;
 }

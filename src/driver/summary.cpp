@@ -130,6 +130,7 @@ std::string summary_text(const Program& program) {
 std::string noise_advice(const Program& program) {
   constexpr size_t kWorstShown = 5;
   std::vector<LayerNoise> worst = program.findings.noise;
+  std::erase_if(worst, [](const LayerNoise& noise) { return !noise.alone; });
   std::ranges::sort(worst, {}, [](const LayerNoise& noise) { return std::pair(noise.alone, noise.layer); });
   const std::vector<LayerInfo> layers = list_layers(program);
   std::string text;
@@ -143,8 +144,8 @@ std::string noise_advice(const Program& program) {
         : precision.ends_with("16") ? "it is as wide as a layer can be; more samples may improve its ranges"
         : can_round_better ? "--opt-level 3 rounds its weights better, and --min-snr gives it 16 bits"
                            : "--min-snr gives it 16 bits";
-    text +=
-        fmt::format("  {:5.1f} dB  {}, {}\n            {}\n", noise.alone, describe(*layer), precision, help);
+    text += fmt::format("  {:5.1f} dB  {}, {}\n            {}\n", noise.alone.value_or(0), describe(*layer),
+                        precision, help);
   }
   return text.empty() ? text
                       : "The noisiest layers, by the SNR at the cut with each alone quantized:\n" + text;

@@ -31,6 +31,7 @@ struct Hardware {
   double node_bytes_per_cycle = 0;
 
   double stream_bytes_per_cycle = 0;
+  int64_t stream_row_cycles = 0;
   int64_t link_lanes = 0;
   double lane_gb_per_s = 0;
   double memory_gb_per_s = 0;  // 0 if it has only the host's
@@ -40,8 +41,8 @@ struct Hardware {
   HEADRACE_FIELDS(name, clusters, controllers_per_cluster, subclusters_per_cluster, subclusters_per_node,
                   banks_per_cluster, bank_bytes, ports_per_cluster, streams_in, streams_out, clock_mhz,
                   macs_per_subcluster, lanes, mac_efficiency, depthwise_efficiency, four_bit_speedup,
-                  elements_per_cycle, node_bytes_per_cycle, stream_bytes_per_cycle, link_lanes, lane_gb_per_s,
-                  memory_gb_per_s, weight_load_gb_per_s, context_switch_ms)
+                  elements_per_cycle, node_bytes_per_cycle, stream_bytes_per_cycle, stream_row_cycles,
+                  link_lanes, lane_gb_per_s, memory_gb_per_s, weight_load_gb_per_s, context_switch_ms)
 
   double milliseconds(double cycles) const { return cycles / (1e3 * static_cast<double>(clock_mhz)); }
   double cycles(double milliseconds) const { return milliseconds * 1e3 * static_cast<double>(clock_mhz); }

@@ -63,8 +63,8 @@ struct Variable {
 // Signal-to-noise ratios against float, in dB.
 struct LayerNoise {
   std::string layer;
-  float accumulated = 0;  // of the layer's own output, in the quantized model
-  float alone = 0;        // at the cut, with only this layer quantized
+  float accumulated = 0;       // of the layer's own output, in the quantized model
+  std::optional<float> alone;  // at the cut, with only this layer quantized, if that was asked for
   HEADRACE_FIELDS(layer, accumulated, alone)
 };
 
@@ -81,9 +81,9 @@ struct Findings {
   int64_t calibration_samples = 0;
   std::optional<float> snr;  // in dB against float: the worst over the tensors at the cut
   std::string noisiest_layer;
-  int64_t held_out_samples = 0;   // on which noise was measured; with none, it was on those that were fitted
-  std::optional<int> opt_level;   // none if nothing was calibrated
-  std::vector<LayerNoise> noise;  // if it was asked for
+  int64_t held_out_samples = 0;  // on which noise was measured; with none, it was on those that were fitted
+  std::optional<int> opt_level;  // none if nothing was calibrated
+  std::vector<LayerNoise> noise;
   std::vector<LayerAlias> aliases;
   HEADRACE_FIELDS(end_nodes, calibration_samples, snr, noisiest_layer, held_out_samples, opt_level, noise,
                   aliases)

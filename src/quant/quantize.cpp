@@ -89,12 +89,21 @@ void record_worst(Findings& findings, const Graph& graph, const NoiseMeter& mete
       "check that the calibration data is in the model's range, as for a logarithm or a square root");
 }
 
-void record_layers(Findings& findings, const Graph& graph, const NoiseMeter& meter, const Plan& plan) {
+void record_layers(Findings& findings, const Graph& graph, const NoiseMeter& meter, const Plan& plan,
+                   bool in_full) {
+  // Each thread holds all of a sample's float activations, which is too much to do unasked for a large model.
+  constexpr int64_t kMostElementsUnasked = int64_t{1} << 25;
   const std::vector<const Node*> layers = rounding_layers(graph);
+  int64_t elements = 0;
+  for (const Node* layer : layers) elements += graph.shape(layer->output()).elements();
+  if (!in_full && elements > kMostElementsUnasked) return;
   const std::vector<double> accumulated = meter.measure_accumulated(plan, layers);
-  const std::vector<double> alone = meter.measure_alone(plan, layers, "analysing noise");
-  for (size_t index = 0; index < layers.size(); ++index)
-    findings.noise.push_back({layers[index]->name, decibels(accumulated[index]), decibels(alone[index])});
+  const std::vector<double> alone =
+      in_full ? meter.measure_alone(plan, layers, "analysing noise") : std::vector<double>();
+  for (size_t index = 0; index < layers.size(); ++index) {
+    findings.noise.push_back({layers[index]->name, decibels(accumulated[index]),
+                              in_full ? std::optional(decibels(alone[index])) : std::nullopt});
+  }
 }
 
 // Moves layers to the host, with the copies that feed them.
@@ -161,7 +170,7 @@ std::optional<QuantizedGraph> quantize_by_calibration(Graph& graph, const Sample
                        .held_out_samples = split.held_out.count,
                        .opt_level = options.level};
   record_worst(findings, graph, meter, best.noise(), shop.reporter);
-  if (options.analyses_noise) record_layers(findings, graph, meter, best.plan());
+  record_layers(findings, graph, meter, best.plan(), options.analyses_noise);
   return QuantizedGraph{assemble(graph, best.plan()), std::move(findings)};
 }
 

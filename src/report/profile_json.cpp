@@ -75,7 +75,7 @@ Tree layers_tree(const Profile& profile) {
   std::map<std::string, Tree> noise;
   for (const LayerNoise& layer : profile.noise)
     noise[layer.layer] = {{"accumulated_db", decibels(layer.accumulated)},
-                          {"alone_db", decibels(layer.alone)}};
+                          {"alone_db", layer.alone ? decibels(*layer.alone) : Tree()}};
   Tree layers = Tree::array();
   for (const LayerInfo& layer : profile.layers) {
     layers.push_back({{"name", layer.name},

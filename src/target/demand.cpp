@@ -71,7 +71,7 @@ Work LayerDemand::work(const Share& share) const {
   Work work;
   if (is_any<Conv, Dense, MatMul>(op)) {
     work = products(share);
-  } else if (op_role(op) == Role::arithmetic || is_any<Pool, Resize>(op)) {
+  } else if (op_role(op) == Role::arithmetic || is_any<Pool, Resize, Transpose, Gather>(op)) {
     const int64_t elements = is_any<Reduce>(op)
                                  ? input(0).shape.elements() / grid().whole_row().size() * share.output.size()
                                  : outputs;

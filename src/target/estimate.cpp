@@ -3,6 +3,20 @@
 #include "target/link.h"
 
 namespace headrace {
+namespace {
+
+// A barrier has room for one frame, so it cannot take in the next while it works.
+double filling_cycles(const Task& task, const std::vector<std::vector<double>>& finished) {
+  double longest = 0;
+  if (task.demand == nullptr || !task.demand->is_barrier()) return longest;
+  for (const Inlet& inlet : task.inlets) {
+    for (const int source : inlet.sources)
+      longest = std::max(longest, finished[source].back() - finished[source].front());
+  }
+  return longest;
+}
+
+}  // namespace
 
 ContextEstimate estimate_context(const Hardware& device, std::span<const Task> tasks) {
   ContextEstimate result;
@@ -19,7 +33,10 @@ ContextEstimate estimate_context(const Hardware& device, std::span<const Task> t
     }
     finished.push_back(std::move(own));
     result.latency = std::max(result.latency, now);
-    result.interval = std::max(result.interval, task.cycles);
+    if (const double pace = task.cycles + filling_cycles(task, finished); pace > result.interval) {
+      result.interval = pace;
+      result.slowest = static_cast<int>(finished.size()) - 1;
+    }
     if (task.node != nullptr && !task.node->spills_weights)
       result.weight_bytes += task.demand->weight_bytes(task.node->share);
   }

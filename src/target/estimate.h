@@ -10,6 +10,7 @@ struct ContextEstimate {
   double latency = 0;   // of one frame, from its first row in to its last row out
   double interval = 0;  // between frames, once the pipeline is full
   int64_t weight_bytes = 0;
+  int slowest = 0;  // the task that sets the interval
 
   // Its turn on the device, when there are others.
   double turn(int64_t batch) const { return load + latency + static_cast<double>(batch - 1) * interval; }

@@ -26,6 +26,12 @@ inline double cycles_at(const Hardware& device, double bytes, double gb_per_s) {
   return device.cycles(bytes / gb_per_s / 1e6);
 }
 
+// For one stream alone on the link. The host hands over each row by itself, so short rows waste its time.
+inline double stream_cycles(const Hardware& device, double bytes, int64_t rows) {
+  return std::max(bytes / device.stream_bytes_per_cycle,
+                  static_cast<double>(rows * device.stream_row_cycles));
+}
+
 // A device with memory of its own keeps there what only passes between contexts.
 inline double transfer_cycles(const Hardware& device, const Traffic& traffic) {
   if (device.memory_gb_per_s == 0) return cycles_at(device, traffic.bytes, link_gb_per_s(device));

@@ -16,7 +16,7 @@ struct BuiltInTarget {
 };
 
 // From `./dev bench silicon`, on families of models left out of the fit: docs/estimates.md.
-constexpr EstimateError kMeasuredError = {0.5, 1.0};
+constexpr EstimateError kMeasuredError = {0.21, 0.68};
 
 constexpr std::array kBuiltInTargets = {
 #include "built_in_targets.inc"

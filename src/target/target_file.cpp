@@ -43,6 +43,7 @@ constexpr std::array kFigureKeys = {
     FigureKey{"elements_per_cycle", &Hardware::elements_per_cycle, 0.001, 65536},
     FigureKey{"node_bytes_per_cycle", &Hardware::node_bytes_per_cycle, 0.001, 65536},
     FigureKey{"stream_bytes_per_cycle", &Hardware::stream_bytes_per_cycle, 0.001, 65536},
+    FigureKey{"stream_row_cycles", &Hardware::stream_row_cycles, 0, 1 << 20},
     FigureKey{"link_lanes", &Hardware::link_lanes, 1, 32},
     FigureKey{"lane_gb_per_s", &Hardware::lane_gb_per_s, 0.001, 10000},
     FigureKey{"memory_gb_per_s", &Hardware::memory_gb_per_s, 0, 10000},

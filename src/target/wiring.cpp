@@ -24,7 +24,7 @@ void charge_link(const Hardware& device, const std::vector<Transit>& transits, s
     const double shared = transfer_cycles(device, meanwhile);
     Task& task = tasks[transit.task];
     task.bytes = static_cast<int64_t>(transit.bytes);
-    task.cycles = std::max(task.cycles, transit.stream_bytes / device.stream_bytes_per_cycle);
+    task.cycles = std::max(task.cycles, stream_cycles(device, transit.stream_bytes, task.rows));
     task.waits_on_link = task.waits_on_link || shared > task.cycles;
     task.cycles = std::max(task.cycles, shared);
   }

@@ -144,6 +144,16 @@ def test_colours_follow_context_and_cost_and_mark_the_host(browser, show, heavy)
     assert "SNR" not in browser.texts("#layers th")
 
 
+def test_a_program_has_noise_colours_without_an_analysis(browser, show, tmp_path):
+    samples = np.random.default_rng(0).standard_normal((8, 3, 16, 16)).astype(np.float32)
+    program = headrace.compile(residual_net(tmp_path / "net.onnx"), samples, quiet=True)
+    measured = [layer for layer in show(program)["layers"] if layer["noise"]]
+    measured.sort(key=lambda layer: layer["noise"]["accumulated_db"])
+    browser.click("#colour-noise")
+    assert "SNR at the layer's output" in browser.text("#legend")
+    assert painted_colour(browser, measured[0])[1] < painted_colour(browser, measured[-1])[1]
+
+
 def test_a_program_is_coloured_and_sorted_by_noise(browser, show, tmp_path):
     samples = np.random.default_rng(0).standard_normal((8, 3, 16, 16)).astype(np.float32)
     program = headrace.compile(residual_net(tmp_path / "net.onnx"), samples, analyze_noise=True, quiet=True)

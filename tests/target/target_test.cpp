@@ -86,7 +86,7 @@ TEST(BuiltInTargets, MarkEveryFigureAndGiveItsBasis) {
     EXPECT_EQ(target->sources.size(), std::tuple_size_v<decltype(target->fields())> - 1);
     for (const auto& [key, source] : target->sources) EXPECT_NE(source.basis, "") << name << " " << key;
   }
-  EXPECT_THAT(guesses_of(*load_target("hailo8")), ElementsAre("four_bit_speedup", "lane_gb_per_s"));
+  EXPECT_THAT(guesses_of(*load_target("hailo8")), ElementsAre("four_bit_speedup"));
   EXPECT_THAT(guesses_of(*load_target("hailo10h")),
               ::testing::IsSupersetOf({"bank_bytes", "clock_mhz", "macs_per_subcluster", "streams_out"}));
 }

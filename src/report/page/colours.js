@@ -46,16 +46,18 @@ function costColouring(profile) {
 }
 
 function noiseColouring(profile) {
-  const alone = (layer) => layer.noise?.alone_db ?? Infinity;
-  const worst = least(profile.layers, alone);
+  // A layer's own share says more, but only --analyze-noise measures it.
+  const hasAlone = profile.layers.some((layer) => (layer.noise?.alone_db ?? null) !== null);
+  const snr = (layer) => layer.noise?.[hasAlone ? "alone_db" : "accumulated_db"] ?? Infinity;
+  const worst = least(profile.layers, snr);
   if (worst === Infinity) {
     const advice = "No noise figures: compile with --calib and --analyze-noise, then profile the program.";
     return { colourOf: () => NO_FIGURE, legend: [element("span", advice)] };
   }
+  const title = hasAlone ? "SNR with only this layer quantized" : "SNR at the layer's output";
   return {
-    colourOf: (layer) => (layer.noise ? heatColour(1 - (alone(layer) - worst) / NOISE_RANGE_DB) : NO_FIGURE),
-    legend: heatLegend(
-      "SNR with only this layer quantized", decibelsText(worst + NOISE_RANGE_DB), decibelsText(worst)),
+    colourOf: (layer) => (layer.noise ? heatColour(1 - (snr(layer) - worst) / NOISE_RANGE_DB) : NO_FIGURE),
+    legend: heatLegend(title, decibelsText(worst + NOISE_RANGE_DB), decibelsText(worst)),
   };
 }
 

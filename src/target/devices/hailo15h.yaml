@@ -50,7 +50,7 @@ lanes:
   confidence: guessed
   basis: assumed unchanged from the Hailo-8
 mac_efficiency:
-  value: 0.7
+  value: 0.85
   confidence: guessed
   basis: assumed unchanged from the Hailo-8
 depthwise_efficiency:
@@ -70,19 +70,23 @@ stream_bytes_per_cycle:
   confidence: guessed
   basis: assumed unchanged from the Hailo-8
 context_switch_ms:
-  value: 0.5
+  value: 1
   confidence: guessed
   basis: assumed unchanged from the Hailo-8
 four_bit_speedup:
   value: 2
   confidence: documented
   basis: it is rated at 40 TOPS in 4 bits
+stream_row_cycles:
+  value: 400
+  confidence: guessed
+  basis: assumed unchanged from the Hailo-8
 link_lanes:
   value: 4
   confidence: guessed
   basis: assumed unchanged from the Hailo-8
 lane_gb_per_s:
-  value: 0.8
+  value: 0.985
   confidence: guessed
   basis: assumed unchanged from the Hailo-8
 memory_gb_per_s:

@@ -50,7 +50,7 @@ lanes:
   confidence: derived
   basis: logged rates fall as if widths and input channels were rounded up to eights
 mac_efficiency:
-  value: 0.7
+  value: 0.85
   confidence: derived
   basis: fitted to published frame rates; logged convolutions reach 0.55 to 0.95
 depthwise_efficiency:
@@ -73,23 +73,27 @@ stream_bytes_per_cycle:
   value: 4
   confidence: derived
   basis: logs cap an input of 640 by 640 by 3 at 1302 frames a second
+stream_row_cycles:
+  value: 400
+  confidence: derived
+  basis: the published frame rates of small models stop at about a row a microsecond
 link_lanes:
   value: 4
   confidence: documented
   basis: PCIe Gen 3, with four lanes
 lane_gb_per_s:
-  value: 0.8
-  confidence: guessed
-  basis: a Gen 3 lane's 0.985 GB/s, less its packets' overhead
+  value: 0.985
+  confidence: documented
+  basis: the rate of a PCIe Gen 3 lane
 memory_gb_per_s:
   value: 0
   confidence: documented
   basis: weights and tensors between contexts stay in the host's memory
 weight_load_gb_per_s:
-  value: 3
+  value: 3.9
   confidence: derived
   basis: fitted to published frame rates
 context_switch_ms:
-  value: 0.5
+  value: 1
   confidence: derived
   basis: fitted to published frame rates
