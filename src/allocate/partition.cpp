@@ -33,6 +33,7 @@ Partitioner::Partitioner(const Problem& problem, const Goal& goal)
 std::optional<BuiltContext> Partitioner::build_with(Segment& segment, const std::vector<int>& pieces) {
   segment.clear();
   if (!std::ranges::all_of(pieces, [&](int piece) { return segment.add(piece); })) return std::nullopt;
+  if (goal_.stays_loaded) segment.slow_to_streams();
   NpuContext tried;
   for (int failures = 0;; ++failures) {
     NpuContext context = segment.context();

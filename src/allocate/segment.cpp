@@ -204,23 +204,38 @@ bool Segment::slow_down(int levels) {
   return true;
 }
 
-ContextEstimate Segment::estimate() const {
+void Segment::slow_to_streams() {
+  const int level = level_;
+  const double interval = estimate().interval;
+  balance_at(std::max(level, level_of(streaming_cycles()) - 1));
+  if (!fits() || estimate().interval > interval) balance_at(level);
+}
+
+double Segment::streaming_cycles() const {
   const Hardware& device = problem_.hardware();
-  double streaming =
+  double cycles =
       std::max(transfer_cycles(device, {inward_.bytes + load_.spilled_in, inward_.host_bytes}),
                transfer_cycles(device, {outward_.bytes + load_.spilled_out, outward_.host_bytes}));
-  double latency = load_.latency;
+  for (const int value : touched_) {
+    const ValueUse& use = problem_.values[value];
+    if (flows_[value].streams_in) cycles = std::max(cycles, stream_cycles(device, use.bytes, use.rows));
+    if (streams_out(value))
+      cycles = std::max(cycles, stream_cycles(device, flows_[value].written_bytes, use.rows));
+  }
+  return cycles;
+}
+
+ContextEstimate Segment::estimate() const {
+  const Hardware& device = problem_.hardware();
+  const double streaming = streaming_cycles();
+  double latency = std::max(load_.latency, streaming);
   for (const int value : touched_) {
     const Flow& flow = flows_[value];
-    if (flow.streams_in)
-      streaming = std::max(streaming,
-                           stream_cycles(device, problem_.values[value].bytes, problem_.values[value].rows));
-    if (!streams_out(value)) continue;
-    const double cycles = stream_cycles(device, flow.written_bytes, problem_.values[value].rows);
-    streaming = std::max(streaming, cycles);
-    latency = std::max(latency, flow.first_row + cycles);
+    if (streams_out(value))
+      latency = std::max(
+          latency, flow.first_row + stream_cycles(device, flow.written_bytes, problem_.values[value].rows));
   }
-  return {load_cycles(device, static_cast<double>(load_.weight_bytes)), std::max(latency, streaming),
+  return {load_cycles(device, static_cast<double>(load_.weight_bytes)), latency,
           std::max(load_.interval, streaming), load_.weight_bytes};
 }
 

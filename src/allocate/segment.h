@@ -25,6 +25,8 @@ class Segment {
 
   // Rebalances to a frame time so many levels longer, to leave more room. False if it was at its slowest.
   bool slow_down(int levels);
+  // Gives up speed that its streams cannot feed.
+  void slow_to_streams();
   // Whether the resources and streams suffice, in all, at its present speed.
   bool fits() const;
 
@@ -73,6 +75,7 @@ class Segment {
   // Sizes the buffers of one of a member's teams, in `buffers_`.
   Memory fit(const Member& member, const Design& design, size_t team) const;
   void account_for(const Member& member);
+  double streaming_cycles() const;
   void time_stream(int value);
   void balance_at(int level);
 

@@ -10,7 +10,7 @@ int64_t aligned_bytes(const Ring& ring) {
 }  // namespace
 
 EmulatedContext::EmulatedContext(const Program& program, const Demands& demands, const NpuContext& context,
-                                 Workers& workers, const std::vector<std::vector<Region>>& made_earlier)
+                                 const std::vector<std::vector<Region>>& made_earlier)
     : function_(program.main()),
       tasks_(wire(demands, context)),
       schedule_(schedule_rows(function_, tasks_)),
@@ -19,7 +19,7 @@ EmulatedContext::EmulatedContext(const Program& program, const Demands& demands,
     const Task& task = tasks_[index];
     if (task.node != nullptr) {
       const auto& node = senders_[index].node =
-          std::make_unique<EmulatedNode>(program, *task.demand, *task.node, workers);
+          std::make_unique<EmulatedNode>(program, *task.demand, *task.node);
       rings_.push_back(&node->buffers.back());
       result_bytes_ = std::max(result_bytes_, aligned_bytes(node->result()));
       staging_bytes_ = std::max(staging_bytes_, node->staging_bytes());
@@ -66,22 +66,31 @@ Ring EmulatedContext::whole_tensor(int value, const View& view) const {
   return {view.data, grid.rows, grid.whole_row(), size_of(view.dtype)};
 }
 
-void EmulatedContext::run(std::byte* memory, std::span<const View> host) {
+void EmulatedContext::fire(const Firing& firing, std::span<const View> host, Crew::Member& member) {
+  const auto [index, row] = firing;
+  const Task& task = tasks_[index];
+  const Sender& sender = senders_[index];
+  if (task.kind == Task::Kind::stream_out) return;
+  Ring from = sender.node ? sender.node->result() : whole_tensor(task.value, host[task.value]);
+  if (sender.node) {
+    from.data = member.memory.data();
+    sender.node->compute(row, from.data, from.data + result_bytes_, member.workers);
+  }
+  for (const Delivery& delivery : sender.deliveries) {
+    // A row that its reader has passed by is dropped, since its place may hold another.
+    if (row >= oldest_needed(tasks_[delivery.reader], *delivery.inlet, senders_[delivery.reader].rows_done))
+      copy_part(from, *delivery.ring, row, delivery.part);
+  }
+  if (sender.sends_to_host) copy_part(from, whole_tensor(task.value, host[task.value]), row, from.region);
+}
+
+void EmulatedContext::run(std::byte* memory, std::span<const View> host, Crew& crew) {
+  crew.reserve(result_bytes_ + staging_bytes_);
   for (Ring* ring : rings_) ring->data = std::exchange(memory, memory + aligned_bytes(*ring));
   for (Sender& sender : senders_) sender.rows_done = 0;
-  for (const auto [index, row] : schedule_.firings) {
-    const Task& task = tasks_[index];
-    Sender& sender = senders_[index];
-    if (task.kind == Task::Kind::stream_out) continue;
-    Ring from = sender.node ? sender.node->result() : whole_tensor(task.value, host[task.value]);
-    if (sender.node) sender.node->compute(row, from.data = memory, memory + result_bytes_);
-    for (const Delivery& delivery : sender.deliveries) {
-      // A row that its reader has passed by is dropped, since its place may hold another.
-      if (row >= oldest_needed(tasks_[delivery.reader], *delivery.inlet, senders_[delivery.reader].rows_done))
-        copy_part(from, *delivery.ring, row, delivery.part);
-    }
-    if (sender.sends_to_host) copy_part(from, whole_tensor(task.value, host[task.value]), row, from.region);
-    ++sender.rows_done;
+  for (const std::vector<Firing>& wave : schedule_.waves) {
+    crew.for_each(std::ssize(wave), [&](int64_t at, Crew::Member& member) { fire(wave[at], host, member); });
+    for (const Firing& firing : wave) ++senders_[firing.task].rows_done;
   }
 }
 

@@ -5,21 +5,41 @@
 
 namespace headrace {
 
+// Threads that each run whole nodes.
+class Crew {
+ public:
+  struct Member {
+    Workers workers{1};
+    Buffer memory;  // for the row that is on its way, and for a window that must be put together
+  };
+
+  explicit Crew(int threads) : pool_(threads), members_(pool_.threads()) {}
+
+  void reserve(int64_t bytes) {
+    for (Member& member : members_) member.memory.reserve(bytes);
+  }
+  void for_each(int64_t count, FunctionRef<void(int64_t, Member&)> task) {
+    pool_.for_each(count, [&](int64_t index, int thread) { task(index, members_[thread]); });
+  }
+
+ private:
+  ThreadPool pool_;
+  std::deque<Member> members_;
+};
+
 // One context of a mapping, ready to run.
 class EmulatedContext {
  public:
-  // `made_earlier` has, by value, the regions that earlier contexts wrote. The first four must outlive it.
-  EmulatedContext(const Program& program, const Demands& demands, const NpuContext& context, Workers& workers,
+  // `made_earlier` has, by value, the regions that earlier contexts wrote. The first three must outlive it.
+  EmulatedContext(const Program& program, const Demands& demands, const NpuContext& context,
                   const std::vector<std::vector<Region>>& made_earlier);
 
   double cycles() const { return schedule_.cycles; }
   int64_t buffer_bytes() const { return buffer_bytes_; }
-  // For the row that is on its way, and for a window that must be put together.
-  int64_t working_bytes() const { return result_bytes_ + staging_bytes_; }
 
-  // `memory` has room for both, and holds nothing of an earlier run. `host` has the tensors that the
+  // `memory` has buffer_bytes, and holds nothing of an earlier run. `host` has the tensors that the
   // context's streams read and write, by value.
-  void run(std::byte* memory, std::span<const View> host);
+  void run(std::byte* memory, std::span<const View> host, Crew& crew);
 
  private:
   // A part of each of a task's rows, and the buffer that it goes to.
@@ -38,6 +58,7 @@ class EmulatedContext {
   };
 
   void connect(int reader, const Inlet& inlet, const std::vector<std::vector<Region>>& made_earlier);
+  void fire(const Firing& firing, std::span<const View> host, Crew::Member& member);
   Ring whole_tensor(int value, const View& view) const;
 
   const Function& function_;

@@ -50,7 +50,7 @@ Emulator::Emulator(Program program, int threads)
     : program_(std::move(program)),
       mapping_(checked_mapping(program_)),
       demands_(mapping_.hardware, program_.main()),
-      workers_(threads) {
+      crew_(threads) {
   const Function& main = program_.main();
   for (const ProgramValue& value : main.values)
     tensors_.push_back(value.storage == Storage::constant ? View::of(program_.constants[value.index])
@@ -58,10 +58,9 @@ Emulator::Emulator(Program program, int threads)
 
   std::vector<std::vector<Region>> made(main.values.size());
   for (const NpuContext& context : mapping_.contexts) {
-    const EmulatedContext& emulated = contexts_.emplace_back(program_, demands_, context, workers_, made);
+    const EmulatedContext& emulated = contexts_.emplace_back(program_, demands_, context, made);
     cycles_ += emulated.cycles();
     buffer_bytes_ = std::max(buffer_bytes_, emulated.buffer_bytes());
-    device_memory_.reserve(emulated.buffer_bytes() + emulated.working_bytes());
     for (const MappedNode& node : context.nodes) {
       if (demands_[node.layer].duty(node.share) != Duty::partial)
         made[main.layers[node.layer].outputs[0]].push_back(node.share.output);
@@ -75,9 +74,12 @@ Emulator::Emulator(Program program, int threads)
   }
   for (const ContextEstimate& context : estimate(demands_, mapping_, 1).contexts) cycles_ += context.load;
 
+  device_memory_.reserve(buffer_bytes_);
+
   HostPhases host = host_phases(program_, mapping_);
   phases_ = std::move(host.phases);
-  host_ = std::make_unique<Session>(std::make_shared<const Executable>(std::move(host.program)), threads);
+  // A second pool's workers would only take cores from the crew's.
+  host_ = std::make_unique<Session>(std::make_shared<const Executable>(std::move(host.program)), 1);
 }
 
 void Emulator::run_phase(const HostPhase& phase) {
@@ -98,7 +100,7 @@ std::span<const View> Emulator::run(std::span<const Tensor> inputs) {
 
   for (size_t index = 0; index < contexts_.size(); ++index) {
     run_phase(phases_[index]);
-    contexts_[index].run(device_memory_.data(), tensors_);
+    contexts_[index].run(device_memory_.data(), tensors_, crew_);
   }
   run_phase(phases_.back());
   arguments_.clear();

@@ -34,7 +34,7 @@ class Emulator {
   Program program_;
   const Mapping& mapping_;
   Demands demands_;
-  Workers workers_;
+  Crew crew_;
   std::deque<EmulatedContext> contexts_;
   Buffer device_memory_;
   std::vector<HostPhase> phases_;

@@ -16,9 +16,8 @@ int picking_axes(const LayerFlow& flow, int index) {
 
 }  // namespace
 
-EmulatedNode::EmulatedNode(const Program& program, const LayerFlow& flow, const MappedNode& node,
-                           Workers& workers)
-    : flow_(flow), share_(node.share), duty_(flow.duty(node.share)), workers_(workers) {
+EmulatedNode::EmulatedNode(const Program& program, const LayerFlow& flow, const MappedNode& node)
+    : flow_(flow), share_(node.share), duty_(flow.duty(node.share)) {
   Layer& layer = function_.layers.emplace_back();
   for (int index = 0; index < flow.input_count() && (duty_ != Duty::partial || index != kAddend); ++index) {
     add_operand(program, index);
@@ -175,7 +174,8 @@ void EmulatedNode::locate_inputs(int64_t row, std::byte* staging) {
   }
 }
 
-void EmulatedNode::compute(int64_t row, std::byte* result, std::byte* staging) {
+void EmulatedNode::compute(int64_t row, std::byte* result, std::byte* staging, Workers& workers) {
+  workers_ = &workers;
   const int64_t row_bytes = share_.output.size() * size_of(output_.dtype);
   if (flow_.is_barrier()) {
     if (row == 0) {

@@ -11,8 +11,8 @@ namespace headrace {
 // What a mapped node computes: a row of its share at a time, from the rows in its buffers.
 class EmulatedNode final : public Frame {
  public:
-  // `flow` and `workers` must outlive it. Its stored inputs must be constants.
-  EmulatedNode(const Program& program, const LayerFlow& flow, const MappedNode& node, Workers& workers);
+  // `flow` must outlive it. Its stored inputs must be constants.
+  EmulatedNode(const Program& program, const LayerFlow& flow, const MappedNode& node);
   EmulatedNode(const EmulatedNode&) = delete;
   EmulatedNode& operator=(const EmulatedNode&) = delete;
 
@@ -25,7 +25,7 @@ class EmulatedNode final : public Frame {
   Ring result() const { return {nullptr, 1, share_.output, size_of(output_.dtype)}; }
   // What `compute` needs for a window that has padding, or that wraps round its buffer.
   int64_t staging_bytes() const { return staging_bytes_; }
-  void compute(int64_t row, std::byte* result, std::byte* staging);
+  void compute(int64_t row, std::byte* result, std::byte* staging, Workers& workers);
 
  private:
   // The layer as some of its rows have it. A step refers to both.
@@ -47,7 +47,7 @@ class EmulatedNode final : public Frame {
   int input_count() const override { return static_cast<int>(inputs_.size()); }
   const View& input(int index) const override { return inputs_[index]; }
   const View& output(int /*index*/) const override { return output_; }
-  Workers& workers() const override { return workers_; }
+  Workers& workers() const override { return *workers_; }
   // A node's shapes are fixed, and it has no bodies.
   const View& resize_output(int /*index*/, const Shape& /*shape*/) override {
     throw InternalError("a node sizes its output");
@@ -60,7 +60,7 @@ class EmulatedNode final : public Frame {
   const LayerFlow& flow_;
   Share share_;
   Duty duty_;
-  Workers& workers_;
+  Workers* workers_ = nullptr;
   Program weights_;    // only its constants, cropped
   Function function_;  // the layer's values, cropped
   std::deque<Variant> variants_;

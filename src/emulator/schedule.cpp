@@ -19,11 +19,9 @@ class Scheduler {
   }
 
   Schedule run() {
-    for (size_t before = -1; before != schedule_.firings.size();) {
-      before = schedule_.firings.size();
-      for (int task = 0; task < std::ssize(tasks_); ++task) {
-        while (!is_done(task) && !wait_of(task)) fire(task);
-      }
+    for (std::vector<Firing> wave; !(wave = ready_firings()).empty();
+         schedule_.waves.push_back(std::move(wave))) {
+      for (const Firing& firing : wave) fire(firing.task);
     }
     for (int task = 0; task < std::ssize(tasks_); ++task) {
       if (!is_done(task)) throw deadlock(task);
@@ -65,6 +63,14 @@ class Scheduler {
     return std::nullopt;
   }
 
+  std::vector<Firing> ready_firings() const {
+    std::vector<Firing> ready;
+    for (int task = 0; task < std::ssize(tasks_); ++task) {
+      if (!is_done(task) && !wait_of(task)) ready.push_back({task, done(task)});
+    }
+    return ready;
+  }
+
   void fire(int task) {
     const int64_t row = done(task);
     double fed = time_of(task, row);
@@ -82,7 +88,6 @@ class Scheduler {
     times = {row == 0 ? start : times.start, start + tasks_[task].row_cycles(), times.blocked + start - fed};
     finished_[task].push_back(times.end);
     schedule_.cycles = std::max(schedule_.cycles, times.end);
-    schedule_.firings.push_back({task, row});
   }
 
   // Every task that has not ended waits for another such, so following the waits leads into a cycle.

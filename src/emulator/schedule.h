@@ -18,7 +18,8 @@ struct TaskTimes {
 };
 
 struct Schedule {
-  std::vector<Firing> firings;   // in an order that overfills no buffer
+  // Each wave has the firings that those before it allow, so its own can run in any order, or at once.
+  std::vector<std::vector<Firing>> waves;
   std::vector<TaskTimes> times;  // by task
   double cycles = 0;
 };

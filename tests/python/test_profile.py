@@ -7,7 +7,7 @@ import pytest
 
 import headrace
 from profiled_models import HOSTILE_NAMES, heavy_net, host_only_net, hostile_net, long_net, residual_net
-from support import ROOT
+from support import EXAMPLE, ROOT
 
 SAMPLES = np.random.default_rng(0).standard_normal((8, 3, 16, 16)).astype(np.float32)
 
@@ -158,3 +158,21 @@ def test_the_manual_names_every_key(small):
 
     manual = (ROOT / "docs/profile.md").read_text()
     assert {key for key in keys(headrace.profile(small)) if f"`{key}`" not in manual} == set()
+
+
+def test_the_example_target_maps_the_example_and_both_engines_agree(cli):
+    pixels = np.random.default_rng(0).random((4, *headrace.load(EXAMPLE).inputs[0].shape), np.float32)
+    np.save(cli.folder / "pixels.npy", pixels)
+    np.save(cli.folder / "one.npy", pixels[0])
+    target = ROOT / "examples/pocket.yaml"
+    assert target.read_text() in (ROOT / "docs/targets.md").read_text()
+    assert (
+        cli.json("compile", EXAMPLE, "--calib", "pixels.npy", "--target", target, "-o", "net.hrp")["contexts"]
+        > 1
+    )
+    cli("run", "net.hrp", "one.npy", "-o", "cpu.npz")
+    assert (
+        "cycles, an estimated"
+        in cli("run", "net.hrp", "one.npy", "--engine", "dataflow", "-o", "dataflow.npz").stderr
+    )
+    np.testing.assert_equal(dict(np.load(cli.folder / "dataflow.npz")), dict(np.load(cli.folder / "cpu.npz")))
