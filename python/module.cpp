@@ -10,6 +10,7 @@
 
 #include "arrays.h"
 #include "base/file.h"
+#include "bridge.h"
 #include "driver/model.h"
 #include "driver/open.h"
 #include "driver/stages.h"
@@ -21,30 +22,6 @@
 
 namespace headrace {
 namespace {
-
-namespace nb = nanobind;
-
-// Python checks for Ctrl-C as it runs the listener, and the exception then cancels the work.
-class Listener final : public Reporter {
- public:
-  explicit Listener(nb::handle listener) : listener_(listener) {}
-
-  void report(const Diagnostic& diagnostic) override {
-    const nb::gil_scoped_acquire lock;
-    listener_.attr("report")(diagnostic.severity == Severity::note, to_string(diagnostic));
-  }
-  void progress(std::string_view task, int64_t done, int64_t total) override {
-    const nb::gil_scoped_acquire lock;
-    listener_.attr("progress")(task, done, total);
-  }
-
- private:
-  nb::handle listener_;
-};
-
-// Paths and names need not be UTF-8, so they cross as bytes.
-std::string from_bytes(const nb::bytes& text) { return {text.c_str(), text.size()}; }
-nb::bytes to_bytes(const std::string& text) { return nb::bytes(text.data(), text.size()); }
 
 template <class T>
 void read_setting(const nb::dict& settings, const char* key, T& value) {
@@ -99,16 +76,6 @@ Options options_from(const nb::dict& settings) {
   read_path(settings, "dump_dir", options.dump_dir);
   read_setting(settings, "threads", options.threads);
   return options;
-}
-
-ModelSource source_from(const nb::bytes& path, const std::optional<nb::bytes>& content) {
-  return {from_bytes(path), content ? std::optional(Bytes(from_bytes(*content))) : std::nullopt};
-}
-
-template <class Work>
-auto without_gil(const Work& work) {
-  const nb::gil_scoped_release unlocked;
-  return work();
 }
 
 // A program is specialised for the CPU only once it is run.
@@ -265,6 +232,7 @@ void define_module(nb::module_& module) {
              arg("page"));
   module.def("read_labels", [](const nb::bytes& path) { return read_labels(from_bytes(path)); });
   module.def("operators_page", operators_page);
+  define_client(module);
   nb::class_<LazyModel>(module, "Model")
       .def("inputs", [](const LazyModel& self) { return ports_to_python(input_types(self.program())); })
       .def("outputs", [](const LazyModel& self) { return ports_to_python(output_types(self.program())); })

@@ -17,7 +17,7 @@ __all__ = ["Detection", "Error", "Guess", "Port", "Program", "__version__", "com
 
 
 def __getattr__(name: str) -> ModuleType:
-    # The backend needs the `onnx` package, which nothing else does.
-    if name == "backend":
-        return importlib.import_module("headrace.backend")
+    # The backend needs the `onnx` package, which nothing else does, and few users need `dfc`.
+    if name in ("backend", "dfc"):
+        return importlib.import_module(f"headrace.{name}")
     raise AttributeError(f"module 'headrace' has no attribute {name!r}")

@@ -41,6 +41,7 @@ void refuse_other_kinds(const Bytes& file, const std::string& path) {
 }  // namespace
 
 OpenedFile open_model(const ModelSource& source) {
+  if (source.archive) return *source.archive;
   const Bytes file = source.bytes ? *source.bytes : read_file(source.path);
   if (is_program_file(file)) return parse_program(file, source.path);
   if (is_tar(file)) return parse_archive(file, source.path);

@@ -6,11 +6,16 @@
 
 namespace headrace {
 
-// A file, or the bytes of one.
+// A file, the bytes of one, or an archive that is open already.
 struct ModelSource {
   std::string path;
   std::optional<Bytes> bytes;
+  std::shared_ptr<const Archive> archive;
 };
+
+inline ModelSource source_of(const Archive& archive) {
+  return {archive.name, std::nullopt, std::make_shared<const Archive>(archive)};
+}
 
 struct CalibrationOptions {
   static constexpr int64_t kDefaultSize = 64;

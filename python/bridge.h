@@ -1,0 +1,50 @@
+// What the module's source files share.
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+
+#include "base/reporter.h"
+#include "driver/options.h"
+
+namespace headrace {
+
+namespace nb = nanobind;
+
+// Python checks for Ctrl-C as it runs the listener, and the exception then cancels the work.
+class Listener final : public Reporter {
+ public:
+  explicit Listener(nb::handle listener) : listener_(listener) {}
+
+  void report(const Diagnostic& diagnostic) override {
+    const nb::gil_scoped_acquire lock;
+    listener_.attr("report")(diagnostic.severity == Severity::note, to_string(diagnostic));
+  }
+  void progress(std::string_view task, int64_t done, int64_t total) override {
+    const nb::gil_scoped_acquire lock;
+    listener_.attr("progress")(task, done, total);
+  }
+
+ private:
+  nb::handle listener_;
+};
+
+// Paths and names need not be UTF-8, so they cross as bytes.
+inline std::string from_bytes(const nb::bytes& text) { return {text.c_str(), text.size()}; }
+inline nb::bytes to_bytes(const std::string& text) { return nb::bytes(text.data(), text.size()); }
+
+inline ModelSource source_from(const nb::bytes& path, const std::optional<nb::bytes>& content) {
+  return {from_bytes(path), content ? std::optional(Bytes(from_bytes(*content))) : std::nullopt};
+}
+
+template <class Work>
+auto without_gil(const Work& work) {
+  const nb::gil_scoped_release unlocked;
+  return work();
+}
+
+// Adds what `headrace.dfc` needs.
+void define_client(nb::module_& module);
+
+}  // namespace headrace

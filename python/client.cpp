@@ -1,0 +1,137 @@
+// The part of the private module that is under `headrace.dfc`.
+#include "driver/client.h"
+
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include "arrays.h"
+#include "bridge.h"
+#include "driver/open.h"
+#include "driver/stages.h"
+#include "driver/summary.h"
+
+namespace headrace {
+namespace {
+
+using Arrays = std::vector<ArrayFromPython>;
+
+template <class Work>
+auto reporting_to(nb::handle listener, const Work& work) {
+  Listener reporter(listener);
+  return without_gil([&] { return work(reporter); });
+}
+
+Archive translate_onnx(const nb::bytes& path, const std::optional<nb::bytes>& content,
+                       const std::optional<std::string>& target, const std::optional<std::string>& net_name,
+                       const std::vector<std::string>& start_nodes, const std::vector<std::string>& end_nodes,
+                       const std::map<std::string, std::vector<int64_t>>& input_shapes,
+                       const std::map<std::string, int>& channel_axes, nb::handle listener) {
+  const ModelSource source = source_from(path, content);
+  const Options options = {
+      .name = net_name, .target = target, .parse = {input_shapes, start_nodes, end_nodes}};
+  return reporting_to(
+      listener, [&](Reporter& reporter) { return translate_model(source, options, channel_axes, reporter); });
+}
+
+Archive optimized_archive(const Archive& self, const Arrays& samples, nb::handle listener) {
+  const Options options = {.calibration = {.arrays = to_tensors(samples)}};
+  return reporting_to(
+      listener, [&](Reporter& reporter) { return optimize(source_of(self), options, reporter).archive; });
+}
+
+auto analysed_noise(const Archive& self, const Arrays& samples, int64_t count, nb::handle listener) {
+  const Options options = {.calibration = {.arrays = to_tensors(samples), .size = count},
+                           .analyses_noise = true};
+  const Program program = reporting_to(
+      listener, [&](Reporter& reporter) { return optimize(source_of(self), options, reporter).program; });
+  std::vector<std::tuple<nb::bytes, float>> ratios;
+  for (const LayerNoise& noise : program.findings.noise)
+    ratios.emplace_back(to_bytes(noise.layer), noise.accumulated);
+  return std::tuple(ratios, noise_advice(program));
+}
+
+std::shared_ptr<ClientSession> open_session(const Archive& self, const std::string& stage,
+                                            nb::handle listener) {
+  return reporting_to(listener, [&](Reporter& reporter) {
+    return std::make_shared<ClientSession>(self, parse_choice<ClientStage>("stage", stage), reporter);
+  });
+}
+
+void define_session(nb::module_& module) {
+  nb::class_<ClientSession>(module, "Session")
+      .def("inputs",
+           [](const ClientSession& self) {
+             std::vector<std::tuple<nb::bytes, std::string, std::vector<int64_t>, int>> ports;
+             for (const auto& [name, type, channel_axis] : self.inputs())
+               ports.emplace_back(to_bytes(name), to_string(type.dtype), type.shape.to_vector(),
+                                  channel_axis);
+             return ports;
+           })
+      .def("channel_axes",
+           [](const ClientSession& self) {
+             std::vector<int> axes;
+             for (const ClientPort& port : self.outputs()) axes.push_back(port.channel_axis);
+             return axes;
+           })
+      .def("run", [](ClientSession& self, const Arrays& arrays) {
+        const std::vector<NamedTensor> inputs = to_tensors(arrays);
+        return to_arrays(without_gil([&] { return self.run(inputs); }));
+      });
+}
+
+}  // namespace
+
+void define_client(nb::module_& module) {
+  using nb::arg;
+  define_session(module);
+  nb::class_<Archive>(module, "Archive")
+      .def_static("translate", translate_onnx, arg("path"), arg("content").none(), arg("target").none(),
+                  arg("net_name").none(), arg("start_nodes"), arg("end_nodes"), arg("input_shapes"),
+                  arg("channel_axes"), arg("listener"))
+      .def_static(
+          "open",
+          [](const nb::bytes& path, const std::optional<std::string>& target) {
+            return open_client_archive({from_bytes(path)}, {.target = target});
+          },
+          arg("path"), arg("target").none())
+      .def("name", [](const Archive& self) { return to_bytes(self.name); })
+      .def("target", [](const Archive& self) { return to_bytes(self.target); })
+      .def("is_quantized", [](const Archive& self) { return self.quantized.has_value(); })
+      .def("calibration_size", [](const Archive&) { return CalibrationOptions::kDefaultSize; })
+      .def("save",
+           [](const Archive& self, const nb::bytes& path) {
+             check_output_path(from_bytes(path));
+             save_archive(self, from_bytes(path));
+           })
+      .def("optimized", optimized_archive)
+      .def("noise", analysed_noise)
+      .def("compile",
+           [](const Archive& self, nb::handle listener) {
+             return to_bytes(reporting_to(
+                 listener, [&](Reporter& reporter) { return compile_to_bytes(self, reporter); }));
+           })
+      .def("summary",
+           [](const Archive& self, nb::handle listener) {
+             return reporting_to(listener, [&](Reporter& reporter) {
+               return summary_text(load(source_of(self), {}, reporter));
+             });
+           })
+      .def("hn",
+           [](const Archive& self, bool is_scripted, nb::handle listener) {
+             return reporting_to(listener,
+                                 [&](Reporter& reporter) { return hn_of(self, is_scripted, reporter); });
+           })
+      .def("parameters", [](const Archive& self) { return to_arrays(parameters_of(self)); })
+      .def("with_parameters",
+           [](const Archive& self, const Arrays& arrays, nb::handle listener) {
+             const std::vector<NamedTensor> values = to_tensors(arrays);
+             return reporting_to(listener,
+                                 [&](Reporter& reporter) { return with_parameters(self, values, reporter); });
+           })
+      .def("session", open_session);
+}
+
+}  // namespace headrace

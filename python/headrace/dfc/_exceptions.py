@@ -1,0 +1,65 @@
+"""The vendor's exception names. Each is a `headrace.Error`, and is chosen by the error's code."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from headrace._error import Error
+
+
+class UnsupportedModelError(Error):
+    """The model cannot be parsed."""
+
+
+class ParsingWithRecommendationException(UnsupportedModelError):
+    """The model has nodes that headrace cannot take. The message lists them, so that you can end earlier."""
+
+
+class InvalidHNError(Error):
+    """An archive cannot be read."""
+
+
+class AllocatorScriptParserException(Error):
+    """A model script has a mistake, or does not fit the model."""
+
+
+class NMSConfigPostprocessException(AllocatorScriptParserException):
+    """`nms_postprocess` or its JSON file does not fit the model."""
+
+
+class BackendAllocatorException(Error):
+    """No mapping meets the constraints that the model script sets."""
+
+
+_BY_START_OF_CODE: dict[str, type[Error]] = {
+    "unsupported": ParsingWithRecommendationException,
+    "onnx-": UnsupportedModelError,
+    "archive-": InvalidHNError,
+    "har-": InvalidHNError,
+    "script-": AllocatorScriptParserException,
+    "nms-": NMSConfigPostprocessException,
+    "postprocess": NMSConfigPostprocessException,
+    "constraint": BackendAllocatorException,
+}
+
+# The driver's help names flags, and a runner has none.
+_HELP_BY_CODE = {
+    "calib-range": "add normalization([means], [stds]) to the model script, or scale the array",
+    "unsupported": "docs/operators.md lists the ops; end_node_names cuts the graph before a node",
+}
+
+
+@contextmanager
+def vendor_exceptions() -> Iterator[None]:
+    """Raises a `headrace.Error` again as the exception that a vendor's script would catch."""
+    try:
+        yield
+    except Error as failure:
+        kinds = (kind for start, kind in _BY_START_OF_CODE.items() if failure.code.startswith(start))
+        message = str(failure)
+        if failure.code in _HELP_BY_CODE:
+            message = with_help(message.partition("\n  help: ")[0], _HELP_BY_CODE[failure.code])
+        raise next(kinds, Error)(failure.code, message) from None
+
+
+def with_help(message: str, advice: str) -> str:
+    return f"{message}\n  help: {advice}"

@@ -1,0 +1,341 @@
+"""`ClientRunner`: the vendor's steps, with the vendor's argument names."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from headrace import _core
+from headrace._convert import Listener, ModelLike, Path, model_source, pack, text, unpack
+from headrace._error import error
+from headrace.dfc._datasets import Array, Dataset, Feeder, load_arrays
+from headrace.dfc._definitions import Dims, InferenceContext, States
+from headrace.dfc._exceptions import vendor_exceptions, with_help
+
+Hn = dict[str, Any]
+
+# Other packages of the same chip.
+_TARGETS = {"hailo8r": "hailo8", "hailo8p": "hailo8"}
+
+_STAGES = {
+    InferenceContext.SDK_NATIVE: "native",
+    InferenceContext.SDK_FP_OPTIMIZED: "fp_optimized",
+    InferenceContext.SDK_QUANTIZED: "quantized",
+    InferenceContext.SDK_BIT_EXACT: "quantized",
+}
+
+
+class Context(NamedTuple):
+    """What `infer_context` gives and `infer` takes: the model as it was when the context was entered."""
+
+    kind: InferenceContext
+    feeder: Feeder
+
+
+class _Messages(Listener):
+    """Each step goes through the earlier stages again, whose notes are worth reading only once."""
+
+    def __init__(self) -> None:
+        super().__init__(quiet=False)
+        self._notes: set[str] = set()
+
+    def report(self, is_note: bool, message: str) -> None:
+        if message not in self._notes:
+            super().report(is_note, message)
+        if is_note:
+            self._notes.add(message)
+
+    def note(self, code: str, message: str) -> None:
+        self.report(True, f"note[{code}]: {message}")
+
+    def ignore(self, **arguments: object) -> None:
+        for name, value in arguments.items():
+            if value is not None and value is not False:
+                self.note("argument-ignored", f"`{name}` has no effect in headrace")
+
+
+class ClientRunner:
+    """Takes one model through parsing, optimizing and compiling. A step that fails changes nothing."""
+
+    __module__ = "headrace.dfc"
+
+    def __init__(
+        self,
+        hn: object = None,
+        hw_arch: str | None = None,
+        har: Path | None = None,
+        *,
+        har_path: Path | None = None,
+    ) -> None:
+        if hn is not None:
+            _refuse("`hn=`", "pass `har=`, or call translate_onnx_model()")
+        self._target = None if hw_arch is None else _TARGETS.get(hw_arch, hw_arch)
+        self._messages = _Messages()
+        self._archive: _core.Archive | None = None
+        self._state = States.UNINITIALIZED
+        self._program: bytes | None = None
+        if path := har or har_path:
+            self.load_har(path)
+
+    @property
+    def state(self) -> States:
+        return self._state
+
+    @property
+    def hw_arch(self) -> str:
+        return text(self._archive.target()) if self._archive else self._target or "hailo8"
+
+    @property
+    def model_name(self) -> str | None:
+        return text(self._archive.name()) if self._archive else None
+
+    @property
+    def hef(self) -> bytes | None:
+        """What `compile` last gave, unless the model has changed since. It is no HEF."""
+        return self._program
+
+    @vendor_exceptions()
+    def translate_onnx_model(
+        self,
+        model: ModelLike,
+        net_name: str | None = None,
+        start_node_names: str | Sequence[str] | None = None,
+        end_node_names: str | Sequence[str] | None = None,
+        net_input_shapes: Mapping[str, Sequence[int]] | Sequence[int] | None = None,
+        augmented_path: Path | None = None,
+        disable_shape_inference: bool = False,
+        disable_rt_metadata_extraction: bool = False,
+        net_input_format: Mapping[str, Sequence[Dims]] | None = None,
+    ) -> tuple[Hn, dict[str, Array]]:
+        """Parses an ONNX model, and returns its layers and weights. Shapes are in the ONNX file's order."""
+        self._messages.ignore(
+            augmented_path=augmented_path,
+            disable_shape_inference=disable_shape_inference,
+            disable_rt_metadata_extraction=disable_rt_metadata_extraction,
+        )
+        archive = _core.Archive.translate(
+            *model_source(model),
+            self._target,
+            net_name or "model",
+            _names(start_node_names),
+            _names(end_node_names),
+            _shapes(net_input_shapes),
+            {name: _channel_axis(dims) for name, dims in (net_input_format or {}).items()},
+            self._messages,
+        )
+        self._adopt(archive)
+        return self.get_hn_dict(), self.get_params()
+
+    @vendor_exceptions()
+    def load_har(self, har: Path) -> None:
+        """Opens what `save_har` or `headrace parse` wrote, or the float model in one of the vendor's HARs."""
+        self._adopt(_core.Archive.open(os.fsencode(har), self._target))
+
+    @vendor_exceptions()
+    def save_har(
+        self, har_path: Path, compilation_only: bool = False, params_serialization: object = None
+    ) -> None:
+        """Writes a headrace archive, whatever the file's name. The vendor's tools do not read it."""
+        self._messages.ignore(compilation_only=compilation_only, params_serialization=params_serialization)
+        self._model("save_har").save(os.fsencode(har_path))
+
+    @vendor_exceptions()
+    def optimize_full_precision(self, calib_data: Dataset | None = None, data_type: object = None) -> None:
+        """Applies the model script's changes, in float. That needs no data."""
+        self._model("optimize_full_precision")
+        self._messages.ignore(calib_data=calib_data)
+        if self._state is States.HAILO_MODEL:
+            self._state = States.FP_OPTIMIZED_MODEL
+
+    @vendor_exceptions()
+    def optimize(self, calib_data: Dataset, data_type: object = None, work_dir: Path | None = None) -> None:
+        """Quantizes the model. The data is NHWC, and is raw pixels if the model script normalizes."""
+        archive = self._model("optimize")
+        self._messages.ignore(work_dir=work_dir)
+        samples = self._samples(archive, calib_data, archive.calibration_size(), "calibset_size")
+        self._adopt(archive.optimized(pack(samples), self._messages))
+
+    @vendor_exceptions()
+    def analyze_noise(
+        self,
+        dataset: Dataset,
+        data_type: object = None,
+        data_count: int | None = None,
+        batch_size: int | None = None,
+        analyze_mode: object = None,
+    ) -> dict[str, float]:
+        """Quantizes a copy of the model on this data, and prints the layers that cause most noise.
+
+        Returns the signal-to-noise ratio of each layer's output, in dB.
+        """
+        archive = self._model("analyze_noise")
+        self._messages.ignore(analyze_mode=analyze_mode)
+        if data_count is not None and data_count < 1:
+            raise error("usage", f"data_count is {data_count}, but must be at least 1")
+        samples = self._samples(archive, dataset, data_count or archive.calibration_size(), "data_count")
+        count = len(next(iter(samples.values())))
+        ratios, advice = archive.noise(pack(samples), count, self._messages)
+        print(advice, end="")
+        return {f"{self.model_name}/{text(layer)}": ratio for layer, ratio in ratios}
+
+    @vendor_exceptions()
+    def compile(self) -> bytes:
+        """The bytes of a headrace program, for `headrace run` and `headrace.load`. No Hailo chip loads it."""
+        self._program = self._quantized("compile").compile(self._messages)
+        self._state = States.COMPILED_MODEL
+        return self._program
+
+    @contextmanager
+    def infer_context(
+        self,
+        inference_context: InferenceContext,
+        device_ids: object = None,
+    ) -> Iterator[Context]:
+        """Prepares one form of the model for `infer`."""
+        if inference_context == InferenceContext.SDK_HAILO_HW:
+            _refuse(
+                "SDK_HAILO_HW", "headrace drives no chip; SDK_QUANTIZED runs the quantized model on the CPU"
+            )
+        if inference_context not in _STAGES:
+            raise error("usage", f"{inference_context!r} is no InferenceContext")
+        self._messages.ignore(device_ids=device_ids)
+        stage = _STAGES[inference_context]
+        archive = self._quantized("infer_context") if stage == "quantized" else self._model("infer_context")
+        with vendor_exceptions():
+            session = archive.session(stage, self._messages)
+        yield Context(inference_context, Feeder(session))
+
+    @vendor_exceptions()
+    def infer(
+        self,
+        context: Context,
+        dataset: Dataset,
+        data_type: object = None,
+        data_count: int | None = None,
+        batch_size: int | None = None,
+    ) -> Array | list[Array]:
+        """Runs NHWC samples, and gives NHWC floats: one array, or a list if there are several outputs."""
+        if not isinstance(context, Context):
+            advice = "write `with runner.infer_context(kind) as context: runner.infer(context, data)`"
+            raise error("usage", with_help(f"infer() takes a context, not {type(context).__name__}", advice))
+        if data_count is not None and data_count < 1:
+            raise error("usage", f"data_count is {data_count}, but must be at least 1")
+        stacks = context.feeder.read(dataset, data_count)
+        outputs = context.feeder.run([stack[:data_count] for stack in stacks])
+        return outputs[0] if len(outputs) == 1 else outputs
+
+    @vendor_exceptions()
+    def get_hn_dict(self) -> Hn:
+        """The layers, with their shapes and ONNX nodes. A script's layers appear once it is applied."""
+        is_scripted = self._state is not States.HAILO_MODEL
+        hn: Hn = json.loads(self._model("get_hn_dict").hn(is_scripted, self._messages))
+        return hn
+
+    get_hn = get_hn_dict
+
+    @vendor_exceptions()
+    def get_params(self) -> dict[str, Array]:
+        """Copies of the float weights, under keys such as `net/conv1/kernel:0`. Kernels are HWIO."""
+        return unpack(self._model("get_params").parameters())
+
+    @vendor_exceptions()
+    def load_params(self, params: Path | Mapping[str, ArrayLike]) -> None:
+        """Replaces the weights that are named, in a dict or an .npz file like those of `get_params`."""
+        archive = self._model("load_params")
+        values = load_arrays(params) if isinstance(params, str | os.PathLike) else params
+        if not isinstance(values, Mapping):
+            raise error("params", f"parameters are a dict or an .npz file, not {type(values).__name__}")
+        self._adopt(archive.with_parameters(pack(values), self._messages))
+
+    @vendor_exceptions()
+    def model_summary(self) -> None:
+        """Prints what `headrace inspect` begins with."""
+        print(self._model("model_summary").summary(self._messages), end="")
+
+    def translate_tf_model(self, *_: object, **__: object) -> NoReturn:
+        _refuse("translate_tf_model()", "convert the model with tf2onnx, and call translate_onnx_model()")
+
+    def get_keras_model(self, *_: object, **__: object) -> NoReturn:
+        _refuse("get_keras_model()", "infer() runs the model, and needs no TensorFlow")
+
+    def get_hn_model(self, *_: object, **__: object) -> NoReturn:
+        _refuse("get_hn_model()", "get_hn_dict() has the layers, with their names and shapes")
+
+    def set_hn(self, *_: object, **__: object) -> NoReturn:
+        _refuse("set_hn()", "change the graph with a model script, or in the ONNX file")
+
+    def get_params_statistics(self, *_: object, **__: object) -> NoReturn:
+        _refuse("get_params_statistics()", "analyze_noise() returns each layer's signal-to-noise ratio")
+
+    def profile(self, *_: object, **__: object) -> NoReturn:
+        _refuse("profile()", 'call headrace.profile(runner.compile(), output="report.html")')
+
+    def join(self, *_: object, **__: object) -> NoReturn:
+        _refuse("join()", "merge the ONNX files with onnx.compose, or compile each on its own")
+
+    def load_lora_weights(self, *_: object, **__: object) -> NoReturn:
+        _refuse("load_lora_weights()", "merge the adapter into the weights before you export the model")
+
+    def _adopt(self, archive: _core.Archive) -> None:
+        self._archive = archive
+        self._state = States.QUANTIZED_MODEL if archive.is_quantized() else States.HAILO_MODEL
+        self._program = None
+
+    def _model(self, method: str) -> _core.Archive:
+        if self._archive is None:
+            advice = "call translate_onnx_model() or load_har() first"
+            raise error(
+                "runner-state", with_help(f"{method}() needs a model, and the runner has none", advice)
+            )
+        return self._archive
+
+    def _quantized(self, method: str) -> _core.Archive:
+        archive = self._model(method)
+        if not archive.is_quantized():
+            advice = "call optimize(calib_data) first"
+            raise error("runner-state", with_help(f"{method}() needs the quantized model here", advice))
+        return archive
+
+    def _samples(
+        self, archive: _core.Archive, dataset: Dataset, count: int, setting: str
+    ) -> dict[str, Array]:
+        feeder = Feeder(archive.session("fp_optimized", self._messages))
+        stacks = feeder.read(dataset, count)
+        if len(stacks[0]) > count:
+            used = f"using {count} of the {len(stacks[0])} samples"
+            self._messages.note("calib-size", f"{used}, spread evenly; `{setting}` takes more")
+        return feeder.spread(stacks, count)
+
+
+def _refuse(what: str, advice: str) -> NoReturn:
+    raise error("not-offered", with_help(f"headrace does not offer {what}", advice))
+
+
+def _names(names: str | Sequence[str] | None) -> list[str]:
+    return [] if names is None else [names] if isinstance(names, str) else list(map(str, names))
+
+
+def _shapes(shapes: Mapping[str, Sequence[int]] | Sequence[int] | None) -> dict[str, list[int]]:
+    """The shape of a model's only input needs no name, and a batch of -1 is 1."""
+    named = {} if shapes is None else shapes if isinstance(shapes, Mapping) else {"": shapes}
+    checked = {}
+    for name, shape in named.items():
+        sizes = np.asarray(shape)
+        if sizes.ndim != 1 or sizes.dtype.kind not in "iu":
+            raise error("input-shape", f"a shape in net_input_shapes is a list of integers, not {shape!r}")
+        checked[name] = [1 if (axis, size) == (0, -1) else size for axis, size in enumerate(sizes.tolist())]
+    return checked
+
+
+def _channel_axis(dims: Sequence[Dims]) -> int:
+    others = [dim for dim in dims if dim != Dims.CHANNELS]
+    usual = ([Dims.BATCH], [Dims.BATCH, Dims.WIDTH], [Dims.BATCH, Dims.HEIGHT, Dims.WIDTH])
+    if others not in usual or len(dims) != len(others) + 1 or dims[0] != Dims.BATCH:
+        _refuse(
+            "this net_input_format", "it must be BATCH, [HEIGHT,] WIDTH, with CHANNELS anywhere after BATCH"
+        )
+    return list(dims).index(Dims.CHANNELS)
