@@ -1,5 +1,6 @@
 #include "allocate/allocate.h"
 
+#include <limits>
 #include <numeric>
 
 #include "allocate/checker.h"
@@ -91,7 +92,7 @@ Solution solve(const Demands& demands, const AllocateOptions& options) {
   };
   const Problem problem(demands, room_within(kVendorCapsAlone));
   if (problem.pieces.empty()) return {};
-  const int64_t most = options.max_contexts.value_or(std::ssize(problem.pieces));
+  const int64_t most = options.max_contexts.value_or(std::numeric_limits<int64_t>::max());
   std::optional<Solution> best = in_one_context(problem, options.batch);
   if (!best || (!options.like_dfc && most > 1 &&
                 best->estimate.frame_cycles * static_cast<double>(options.batch) >

@@ -8,9 +8,12 @@
 namespace headrace {
 namespace {
 
+// To three significant digits, or to a whole number.
 std::string rounded(double amount) {
-  const double unit = amount >= 100 || amount <= 0 ? 1 : std::pow(10, std::floor(std::log10(amount)) - 2);
-  return amount >= 100 ? cat(std::llround(amount)) : cat(std::round(amount / unit) * unit);
+  if (amount >= 100 && amount < 1e15) return cat(std::llround(amount));
+  const double unit =
+      amount > 0 && std::isfinite(amount) ? std::pow(10, std::floor(std::log10(amount)) - 2) : 1;
+  return cat(std::round(amount / unit) * unit);
 }
 
 // A resource, and how much of it each layer would take.
@@ -34,7 +37,8 @@ Error refusal(const Function& function, std::string message, const Shortage& sho
   diagnostic.details.push_back(cat(shortage.resource, ": it needs ", rounded(shortage.need()),
                                    ", and the capacity is ", rounded(shortage.capacity)));
   if (shortage.pressure() <= 1)
-    diagnostic.details.emplace_back("that is the scarcest; splitting, streams and placement waste the rest");
+    diagnostic.details.emplace_back(
+        "nothing is short by itself, but that is the scarcest, and placement and waiting waste some");
   std::vector<std::pair<double, size_t>> largest;
   for (size_t layer = 0; layer < shortage.by_layer.size(); ++layer) {
     if (shortage.by_layer[layer] > 0) largest.emplace_back(-shortage.by_layer[layer], layer);
@@ -84,6 +88,11 @@ std::vector<double> by_npu_layer(const Function& function, Amount amount) {
   return amounts;
 }
 
+void keep_largest(std::vector<double>& amounts) {
+  const auto largest = std::ranges::max_element(amounts);
+  for (double& amount : amounts) amount = &amount == &*largest ? amount : 0;
+}
+
 // The stream that carries the most between the host and a layer.
 Shortage busiest_stream(const Problem& problem, double fps) {
   const Hardware& device = problem.hardware();
@@ -98,9 +107,40 @@ Shortage busiest_stream(const Problem& problem, double fps) {
     }
     return bytes * fps / 1e6;
   });
-  const auto busiest = std::ranges::max_element(rates);
-  for (double& rate : rates) rate = &rate == &*busiest ? rate : 0;
+  keep_largest(rates);
   return {"MB/s of one stream", 1e3 * gb_per_s, std::move(rates)};
+}
+
+// A layer's inputs reach it by stream, or through the ports of its cluster.
+Shortage widest_join(const Problem& problem) {
+  const Hardware& device = problem.hardware();
+  std::vector<double> inputs = by_npu_layer(problem.function(), [&](int layer) {
+    return std::ranges::count_if(problem.readings[layer],
+                                 [](const Reading& reading) { return reading.value >= 0; });
+  });
+  keep_largest(inputs);
+  return {"streams and ports into one layer",
+          static_cast<double>(device.streams_in + device.ports_per_cluster), std::move(inputs)};
+}
+
+// A barrier also waits for the layer or the stream that fills it.
+Shortage slowest_layer(const Problem& problem, double interval) {
+  std::vector<double> cycles(problem.pieces_of.size());
+  for (const Piece& piece : problem.pieces)
+    cycles[piece.layer] = std::max(cycles[piece.layer], piece.designs.back().cycles);
+  std::vector<double> paces = by_npu_layer(problem.function(), [&](int layer) {
+    double filling = 0;
+    for (const Reading& reading : problem.readings[layer]) {
+      if (reading.value < 0 || !problem.demands[layer].is_barrier()) continue;
+      const ValueUse& use = problem.values[reading.value];
+      filling =
+          std::max(filling, use.writing_pieces > 0 ? cycles[use.maker]
+                                                   : stream_cycles(problem.hardware(), use.bytes, use.rows));
+    }
+    return cycles[layer] + filling;
+  });
+  keep_largest(paces);
+  return {"cycles of the slowest layer, split as far as it can be", interval, std::move(paces)};
 }
 
 }  // namespace
@@ -118,7 +158,7 @@ Resources room_under(const Demands& demands, const UtilisationCaps& users, const
     const int64_t needed = most == least.end() ? 0 : static_cast<int64_t>(*most);
     if (share(users.*cap) >= needed)
       return std::max<int64_t>(1, std::min(share(users.*cap), std::max(share(vendors.*cap), needed)));
-    for (double& amount : least) amount = &amount == &*most ? amount : 0;
+    keep_largest(least);
     throw refusal(function,
                   cat("a utilisation cap of ", 100 * users.*cap, "% leaves no room for a layer on ",
                       printable(device.name)),
@@ -144,11 +184,15 @@ Error too_many_contexts(const Problem& problem, int64_t allowed, int64_t found) 
   for (int trip = 1; trip <= deepest; ++trip)
     turns.by_layer[std::ranges::find(trips, trip) - trips.begin()] = 1;
   if (turns.pressure() > 1) shortages = {turns};
-  return refusal(function,
-                 cat("the model does not fit ", count_of(allowed, "context"), " on ",
-                     printable(problem.hardware().name), "; the fewest found is ", found),
-                 worst_of(shortages),
-                 cat("allow ", found, ", or try a higher --effort, --compression-level or utilisation cap"));
+  if (worst_of(shortages).pressure() <= 1) shortages.push_back(widest_join(problem));
+  const Shortage& worst = worst_of(shortages);
+  return refusal(
+      function,
+      cat("the model does not fit ", count_of(allowed, "context"), " on ", printable(problem.hardware().name),
+          "; the fewest found is ", found),
+      worst,
+      cat("allow ", found,
+          worst.resource == "memory banks" ? ", or compile with a higher --compression-level" : ""));
 }
 
 Error too_slow(const Problem& problem, double fps, int64_t batch, const Estimate& found) {
@@ -165,12 +209,7 @@ Error too_slow(const Problem& problem, double fps, int64_t batch, const Estimate
                          return problem.demands[layer].work(problem.demands[layer].whole()).products /
                                 interval;
                        })});
-  const Piece& slowest = *std::ranges::max_element(
-      problem.pieces, {}, [](const Piece& piece) { return piece.designs.back().cycles; });
-  shortages.push_back({"cycles of the slowest layer, split as far as it can be", interval,
-                       by_npu_layer(function, [&](int layer) {
-                         return layer == slowest.layer ? slowest.designs.back().cycles : 0;
-                       })});
+  shortages.push_back(slowest_layer(problem, interval));
   if (contexts > 1) {
     const auto loading = [&](int layer) {
       const auto bytes =

@@ -1,6 +1,7 @@
 #include "allocate/partition.h"
 
 #include <limits>
+#include <numeric>
 #include <utility>
 
 #include "allocate/place.h"
@@ -9,7 +10,7 @@ namespace headrace {
 namespace {
 
 // Quick estimates err by about this much, so an order that is within it of the best is worth building.
-constexpr double kEstimateMargin = 1.1;
+constexpr double kEstimateMargin = 1.05;
 
 int64_t long_skip_bytes(const Hardware& device) {
   return ceil_div(device.banks_per_cluster, 8) * device.bank_bytes;
@@ -100,14 +101,44 @@ std::vector<Partitioner::Choice> Partitioner::choices_from(const Sequence& seque
 }
 
 std::optional<Partition> Partitioner::partition(const LayerOrder& order) {
-  const Sequence sequence = sequence_of(order);
+  // Estimates know nothing of placement. Where that spoils a plan, another is made without what failed.
+  constexpr int kMostPlans = 4;
+  Sequence sequence = sequence_of(order);
   const int count = static_cast<int>(sequence.pieces.size());
-  std::vector<double> rest(count + 1);  // the least time from each position to the end
-  for (int first = count - 1; first >= 0; --first)
-    rest[first] = std::ranges::min(choices_from(sequence, first, rest)).cost;
-  if (least_estimate_ && rest[0] > *least_estimate_ * kEstimateMargin) return std::nullopt;
-  least_estimate_ = std::min(rest[0], least_estimate_.value_or(rest[0]));
+  std::optional<Partition> best;
+  for (int plan = 0; plan < kMostPlans; ++plan) {
+    std::vector<double> rest(count + 1);  // the least time from each position to the end
+    for (int first = count - 1; first >= 0; --first)
+      rest[first] = std::ranges::min(choices_from(sequence, first, rest)).cost;
+    if (least_cost_ && rest[0] > *least_cost_ * kEstimateMargin) break;
+    std::vector<Span> failures;
+    const Partition built = follow(sequence, rest, failures);
+    if (!best || goal_.cost(built) < goal_.cost(*best)) best = built;
+    least_cost_ = std::min(goal_.cost(built), least_cost_.value_or(goal_.cost(built)));
+    if (failures.empty() || goal_.cost(built) < rest[0] * kEstimateMargin * kEstimateMargin) break;
+    for (const Span& failure : failures) forbid(sequence, failure);
+  }
+  return best;
+}
 
+const BuiltContext* Partitioner::build(const Sequence& sequence, int64_t first, int64_t end) {
+  return build({sequence.pieces.begin() + first, sequence.pieces.begin() + end});
+}
+
+// Finds the shortest run with the same end that fails too, and lets no context hold all of that.
+void Partitioner::forbid(Sequence& sequence, Span failure) {
+  int64_t failing = failure.first;
+  for (int64_t working = failure.end() - 1; working - failing > 1;) {
+    const int64_t middle = std::midpoint(failing, working);
+    (build(sequence, middle, failure.end()) == nullptr ? failing : working) = middle;
+  }
+  int& awaited = sequence.awaited[failure.end() - 1];
+  awaited = std::max(awaited, static_cast<int>(failing));
+}
+
+Partition Partitioner::follow(const Sequence& sequence, const std::vector<double>& rest,
+                              std::vector<Span>& failures) {
+  const int count = static_cast<int>(sequence.pieces.size());
   // The likeliest few ends are built, and the one that then turns out best is kept.
   constexpr int kEndsBuilt = 3;
   Partition partition;
@@ -121,9 +152,9 @@ std::optional<Partition> Partitioner::partition(const LayerOrder& order) {
     for (const Choice& choice : choices) {
       if (best && (choice.cost >= best->cost || built == kEndsBuilt)) break;
       if (choice.end >= too_long) continue;
-      const BuiltContext* context =
-          build({sequence.pieces.begin() + first, sequence.pieces.begin() + choice.end});
+      const BuiltContext* context = build(sequence, first, choice.end);
       if (context == nullptr) {
+        failures.push_back({first, choice.end - first});
         too_long = choice.end - (choice.end - first) / 16;
         continue;
       }

@@ -45,7 +45,7 @@ class Partitioner {
  private:
   struct Sequence {
     std::vector<int> pieces;
-    // By position: the last one whose results this piece gets through the host, or -1.
+    // By position: the last one that must be in an earlier context, or -1. Mostly the host comes between.
     std::vector<int> awaited;
   };
   // A context's end, and the time from its start to the end of the sequence.
@@ -57,6 +57,10 @@ class Partitioner {
 
   Sequence sequence_of(const LayerOrder& order) const;
   std::vector<Choice> choices_from(const Sequence& sequence, int first, const std::vector<double>& rest);
+  // Builds the contexts that `rest` leads to, and lists the runs of pieces that could not be built.
+  Partition follow(const Sequence& sequence, const std::vector<double>& rest, std::vector<Span>& failures);
+  void forbid(Sequence& sequence, Span failure);
+  const BuiltContext* build(const Sequence& sequence, int64_t first, int64_t end);
   std::optional<BuiltContext> build_with(Segment& segment, const std::vector<int>& pieces);
 
   const Problem& problem_;
@@ -64,7 +68,7 @@ class Partitioner {
   Steps steps_;
   std::array<Segment, 2> segments_;  // one keeps every skip buffer that it can, and one spills the long ones
   std::map<std::vector<int>, std::optional<BuiltContext>> built_;
-  std::optional<double> least_estimate_;
+  std::optional<double> least_cost_;
 };
 
 }  // namespace headrace

@@ -7,7 +7,7 @@ namespace headrace {
 namespace {
 
 // A layer that would need more pieces than this spills instead.
-constexpr int64_t kMostPieces = 4096;
+constexpr int64_t kMostPieces = 512;
 // A piece may become this many nodes, for speed.
 constexpr std::array<int64_t, 14> kNodeCounts = {2, 3, 4, 5, 6, 7, 8, 10, 12, 16, 20, 28, 40, 64};
 

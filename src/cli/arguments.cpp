@@ -127,7 +127,8 @@ class Flags {
     flag("--like-dfc", mapping.like_dfc, "Keep the utilisation caps of the vendor's compiler");
     option("--effort", mapping.effort, "0..3", "How long to search for a faster mapping; 1 by default");
     option("--max-contexts", mapping.max_contexts, "N", "Fail rather than use more contexts");
-    option("--fps", mapping.fps, "N", "Fail if the estimated frame rate is lower");
+    option("--fps", mapping.fps, "N",
+           "Fail if this mapping's estimate is lower; add --like-dfc for a chip's");
     return option("--max-utilization", mapping.max_utilization, "0..1",
                   "The share of each resource that a context may take");
   }

@@ -98,6 +98,17 @@ const Mapping* own_mapping(const Program& program, const Options& options) {
   return options.target || options.mapping.is_given() ? nullptr : &*program.mapping;
 }
 
+// What a program was mapped with stays in force, unless the options say otherwise.
+MappingOptions settings_for(const Program& program, const Hardware& device, MappingOptions options) {
+  if (!program.mapping) return options;
+  const Mapping& before = *program.mapping;
+  options.batch = options.batch.value_or(before.batch);
+  options.like_dfc = options.like_dfc || before.like_dfc;
+  if (device.name == before.hardware.name)
+    options.link_lanes = options.link_lanes.value_or(before.hardware.link_lanes);
+  return options;
+}
+
 }  // namespace
 
 Profile profile(const Program& program, const Options& options) {
@@ -110,7 +121,8 @@ Profile profile(const Program& program, const Options& options) {
   if (!device)
     throw Error("usage", "the `cpu` target has no mapping to profile",
                 "name an NPU with --target, or time the CPU engine with `headrace bench`");
-  const Mapping mapping = own != nullptr ? *own : map_program(program, *device, options.mapping);
+  const Mapping mapping =
+      own != nullptr ? *own : map_program(program, *device, settings_for(program, *device, options.mapping));
   const Demands demands(mapping.hardware, program.main());
   const Estimate total = estimate(demands, mapping, mapping.batch);
 
@@ -123,11 +135,14 @@ Profile profile(const Program& program, const Options& options) {
                     .layers = list_layers(program),
                     .snr = program.findings.snr,
                     .noise = program.findings.noise};
-  result.like_dfc = mapping.like_dfc
-                        ? result.speed
-                        : speed_of(mapping.hardware,
-                                   estimate(demands, allocate(program, mapping.hardware, {.like_dfc = true}),
-                                            mapping.batch));
+  result.like_dfc =
+      mapping.like_dfc
+          ? result.speed
+          : speed_of(mapping.hardware,
+                     estimate(demands,
+                              allocate(program, mapping.hardware,
+                                       {.effort = options.mapping.effort.value_or(1), .like_dfc = true}),
+                              mapping.batch));
   const std::vector<std::optional<int>> contexts = layer_contexts(mapping, result.layers.size());
   for (size_t layer = 0; layer < contexts.size(); ++layer) result.layers[layer].context = contexts[layer];
   for (size_t index = 0; index < mapping.contexts.size(); ++index)
@@ -139,7 +154,7 @@ Profile profile(const Program& program, const Options& options) {
 Profile profile(const ModelSource& source, const Options& options, Reporter& reporter) {
   Options settled = options;
   if (!settled.target) settled.target = target_in_archive(source);
-  return profile(load(source, options, reporter), settled);
+  return profile(load_for_mapping(source, options, reporter), settled);
 }
 
 }  // namespace headrace

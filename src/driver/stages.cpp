@@ -52,6 +52,14 @@ class Compilation {
     return *archive_.quantized;
   }
 
+  // Whether its precisions are known without calibrating.
+  bool is_quantized() {
+    parse_stage();
+    return archive_.quantized || is_already_quantized(network_.graph());
+  }
+
+  bool needs_samples() const { return !archive_.quantized && needs_calibration(network_.graph()); }
+
  private:
   void parse_stage(const std::map<std::string, Tensor>& example_inputs = {}) {
     if (std::exchange(is_parsed_, true)) return;
@@ -228,7 +236,7 @@ Program compile(const ModelSource& source, const Options& options, Reporter& rep
   }
   // Shapes decide nearly all of a mapping, so a constraint that cannot be met is found before the long work.
   if (target && (options.mapping.max_contexts || options.mapping.fps || options.mapping.max_utilization) &&
-      options.compression_level.value_or(0) == 0 && !compilation.archive().quantized)
+      options.compression_level.value_or(0) == 0 && !compilation.is_quantized())
     map_program(compilation.float_program(), *target, options.mapping);
   Program program = compilation.quantized_program();
   if (target) program.mapping = map_program(program, *target, options.mapping);
@@ -255,6 +263,15 @@ Program load(const ModelSource& source, const Options& options, Reporter& report
     reporter.warn("archive-float",
                   "the archive was quantized with other shapes or end nodes, so it runs in float");
   return compilation.float_program(example_inputs);
+}
+
+Program load_for_mapping(const ModelSource& source, const Options& options, Reporter& reporter) {
+  check_options(options);
+  OpenedFile file = open_model(source);
+  if (auto* program = std::get_if<Program>(&file)) return adjusted(std::move(*program), options, reporter);
+  Compilation compilation(std::get<Archive>(std::move(file)), options, reporter);
+  return compilation.is_quantized() && !compilation.needs_samples() ? compilation.quantized_program()
+                                                                    : compilation.float_program();
 }
 
 Program load_quantized(const ModelSource& source, const Options& options, Reporter& reporter) {

@@ -25,6 +25,9 @@ Mapping map_program(const Program& program, Hardware hardware, const MappingOpti
 Program load(const ModelSource& source, const Options& options, Reporter& reporter,
              const std::map<std::string, Tensor>& example_inputs = {});
 
+// The same, except that a model that brings its own scales is quantized with them, as `compile` would.
+Program load_for_mapping(const ModelSource& source, const Options& options, Reporter& reporter);
+
 // A program as it is, or else the model quantized, with no mapping. Throws Error `usage` for a program with
 // settings that would quantize it again.
 Program load_quantized(const ModelSource& source, const Options& options, Reporter& reporter);

@@ -100,7 +100,7 @@ Type cropped_weights(const Type& type, Span outputs, Span inputs) {
 }
 
 Tensor cropped_weights(const Tensor& weights, Span outputs, Span inputs) {
-  const Tensor rows = weights.slice(outputs.first, outputs.count);
+  Tensor rows = weights.slice(outputs.first, outputs.count);
   const Shape& shape = rows.shape();
   if (shape.rank() == 1 || inputs.count == shape[1]) return rows;
   const int64_t filter_bytes = shape.elements(2, shape.rank()) * size_of(rows.dtype());

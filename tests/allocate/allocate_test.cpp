@@ -94,6 +94,19 @@ TEST(Allocate, SplitsADeepSumOfWideRowsByItsInputs) {
   EXPECT_EQ(nodes.back().share.inputs.count, 0);
 }
 
+// With all its inputs beside it the concatenation would need too many ports, which estimates do not see.
+TEST(Allocate, PlansAgainWhenAContextCannotBePlaced) {
+  Network net;
+  const int x = net.input({1, 32, 32, 16});
+  std::vector<int> branches(100);
+  for (int& branch : branches) branch = net.conv(x, 8, 1);
+  net.output(net.layer(Concat{3}, branches));
+  EXPECT_LE(allocate(net.program(), *load_target("hailo8")).contexts.size(), 8);
+  EXPECT_THAT(
+      [&] { allocate(net.program(), *load_target("hailo8"), {.max_contexts = 2}); },
+      fails_with("constraint", "streams and ports into one layer: it needs 100, and the capacity is 24"));
+}
+
 TEST(Allocate, MoreEffortIsNeverSlower) {
   const Network net = resnet50();
   const Hardware device = *load_target("hailo8l");

@@ -93,6 +93,9 @@ def test_small_networks(cli, build, form, codes, per_channel):
     products = {n.name for n in onnx.load(path).graph.node if n.op_type.endswith(("Conv", "Gemm", "MatMul"))}
     assert products <= nodes_on_npu(layers)
     assert [layer["name"] for layer in layers if "quantize" in layer["name"]] == ["quantize1", "dequantize1"]
+    assert (
+        headrace.profile(path, quiet=True)["context_details"] == headrace.profile(program)["context_details"]
+    )
     (wanted,) = reference(path, {"x": samples[0]}).values()
     (got,) = program.run(samples[0]).values()
     # On other grids nearly every value would differ. On the same, only a tie can round the other way.
