@@ -16,6 +16,12 @@ if(NOT HEADRACE_ONNX_PROTO)
   list(APPEND missing onnx.proto)
 endif()
 
+# Only the header, which holds the whole of it.
+find_path(XXHASH_INCLUDE_DIR xxhash.h)
+if(NOT XXHASH_INCLUDE_DIR)
+  list(APPEND missing xxHash)
+endif()
+
 # Debian 12 has no CMake package for libwebp.
 find_path(WEBP_INCLUDE_DIR webp/decode.h)
 find_library(WEBP_LIBRARY webp)

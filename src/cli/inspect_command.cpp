@@ -1,7 +1,9 @@
 #include <fmt/format.h>
 
+#include "base/file.h"
 #include "cli/commands.h"
 #include "cli/json.h"
+#include "cli/vendor_files.h"
 #include "driver/inspect.h"
 #include "driver/summary.h"
 #include "report/table.h"
@@ -80,17 +82,25 @@ std::string layer_details(const LayerInfo& layer) {
 }  // namespace
 
 void inspect_command(const Arguments& arguments, Terminal& terminal) {
-  const Inspection inspection = inspect(arguments.model, arguments.options, arguments.layer, terminal);
+  const ModelSource source = {arguments.model.path, read_file(arguments.model.path)};
+  const VendorFile vendor = inspect_vendor_file(source, terminal);
+  // With a layer to find or a cut to make, the user gets the reason why that cannot be done.
+  if (!vendor.is_model && !arguments.layer && arguments.options.parse == ParseOptions{})
+    return arguments.json ? print_json(vendor_file_json(vendor)) : print(vendor_file_text(vendor));
+
+  const Inspection inspection = inspect(source, arguments.options, arguments.layer, terminal);
   if (arguments.json) {
     Document json = program_json(inspection.program);
     json["kind"] = inspection.kind;
     json["layers"] = Document::array();
     for (const LayerInfo& layer : inspection.layers) json["layers"].push_back(layer_json(layer));
+    json.update(vendor_file_json(vendor));
     print_json(json);
   } else if (arguments.layer) {
     for (const LayerInfo& layer : inspection.layers)
       print((&layer == inspection.layers.data() ? "" : "\n") + layer_details(layer));
   } else {
+    if (vendor.har) print(vendor_file_text(vendor) + "\n");
     print(cat(printable(inspection.program.name), ": ", inspection.kind, "\n",
               summary_text(inspection.program), "\n", layer_table(inspection),
               noise_advice(inspection.program)));

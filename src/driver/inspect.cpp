@@ -1,4 +1,5 @@
 #include "driver/inspect.h"
+#include "dfc/har/har.h"
 
 #include <algorithm>
 
@@ -241,9 +242,10 @@ Inspection inspect(const ModelSource& source, const Options& options, const std:
   if (OpenedFile file = open_model(read); std::holds_alternative<Archive>(file)) {
     archive = std::get<Archive>(std::move(file));
     apply_options(*archive, options);
-    inspection.kind = !is_tar(*read.bytes) ? "ONNX model"
-                      : archive->quantized ? "optimized archive"
-                                           : "parsed archive";
+    inspection.kind = !is_tar(*read.bytes)  ? "ONNX model"
+                      : is_har(*read.bytes) ? "float model of a HAR"
+                      : archive->quantized  ? "optimized archive"
+                                            : "parsed archive";
   }
   inspection.layers =
       layer ? LayerSearch(inspection.program, archive ? &*archive : nullptr, reporter).find(*layer)

@@ -29,7 +29,7 @@ struct LayerInfo {
 std::vector<LayerInfo> list_layers(const Program& program);
 
 struct Inspection {
-  std::string kind;  // "ONNX model", "parsed archive", "optimized archive" or "program"
+  std::string kind;  // in words, such as "ONNX model" or "optimized archive"
   Program program;
   std::vector<LayerInfo> layers;
 };

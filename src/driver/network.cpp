@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "base/file.h"
+#include "dfc/har/translate.h"
 #include "driver/naming.h"
 #include "ir/text_form.h"
 #include "passes/cut.h"
@@ -40,6 +41,7 @@ Network build_network(const Archive& archive, GraphDumper& dump, Reporter& repor
   Network network = {import_onnx(model, archive.parse_options, example_inputs)};
   for (const std::string& assumption : network.imported.assumptions)
     reporter.note("batch-assumed", assumption);
+  note_har_remainder(model, reporter);
   Graph& graph = network.imported.graph;
   dump("import", graph);
 

@@ -4,6 +4,8 @@
 #include <filesystem>
 
 #include "base/file.h"
+#include "dfc/har/translate.h"
+#include "dfc/hef/hef.h"
 #include "formats/onnx/read.h"
 #include "io/image_file.h"
 #include "io/npy.h"
@@ -28,8 +30,14 @@ void refuse_other_kinds(const Bytes& file, const std::string& path) {
     refuse("a PyTorch checkpoint",
            "export it to ONNX first, with `torch.onnx.export` or `yolo export format=onnx`");
   if (is_npz(file)) refuse("a zip file", std::string(kOrder));
-  if (start.starts_with("\x01HEF"))
-    refuse("a HEF, compiled for a Hailo chip", "start from the ONNX file that it was made of");
+  if (is_hef(file)) {
+    throw Error(
+        "file-kind",
+        cat(ticked(path),
+            " is a HEF, which only a Hailo chip runs: its layers and weights are in a "
+            "closed format"),
+        "start from the ONNX file or the HAR that it was made of; `headrace inspect` shows its streams");
+  }
   if (start.size() > 8 && start.substr(4, 4) == "TFL3")
     refuse("a TensorFlow Lite model", "convert it to ONNX first, with tf2onnx");
   if (start.starts_with("version https://git-lfs"))
@@ -44,6 +52,7 @@ OpenedFile open_model(const ModelSource& source) {
   if (source.archive) return *source.archive;
   const Bytes file = source.bytes ? *source.bytes : read_file(source.path);
   if (is_program_file(file)) return parse_program(file, source.path);
+  if (is_har(file)) return translate_har(parse_har(file, source.path), source.path);
   if (is_tar(file)) return parse_archive(file, source.path);
   refuse_other_kinds(file, source.path);
   return Archive{.name = std::filesystem::path(source.path).stem(),
@@ -55,7 +64,8 @@ std::optional<std::string> target_in_archive(const ModelSource& source) {
   std::error_code unknown;
   if (!source.bytes && !std::filesystem::is_regular_file(source.path, unknown)) return std::nullopt;
   const Bytes file = source.bytes ? *source.bytes : read_file(source.path);
-  return is_tar(file) ? std::optional(parse_archive(file, source.path).target) : std::nullopt;
+  return is_tar(file) ? std::optional(std::get<Archive>(open_model({source.path, file})).target)
+                      : std::nullopt;
 }
 
 void apply_options(Archive& archive, const Options& options) {
@@ -81,11 +91,15 @@ void apply_options(Archive& archive, const Options& options) {
   override_with(archive.output_options.labels, options.output.labels);
 }
 
-void check_output_path(const std::string& path, const std::vector<std::string>& inputs) {
+bool is_named_as_hef(const std::string& path) {
   std::string extension = std::filesystem::path(path).extension();
   std::ranges::transform(extension, extension.begin(),
                          [](unsigned char letter) { return std::tolower(letter); });
-  if (extension == ".hef") {
+  return extension == ".hef";
+}
+
+void check_output_path(const std::string& path, const std::vector<std::string>& inputs) {
+  if (is_named_as_hef(path)) {
     throw Error("no-hef", "headrace cannot write a HEF: the format that Hailo's chips load is closed",
                 "write an .hrp to run on the CPU; `headrace export` writes ONNX that other compilers take");
   }

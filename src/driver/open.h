@@ -5,7 +5,7 @@
 
 namespace headrace {
 
-// An ONNX file opens as an archive that has been through no stage yet.
+// An ONNX file or a vendor HAR opens as an archive that has been through no stage yet.
 using OpenedFile = std::variant<Archive, Program>;
 
 // Throws Error `file-kind` for a file that is something else, such as an image or a PyTorch checkpoint.
@@ -18,6 +18,8 @@ void apply_options(Archive& archive, const Options& options);
 // Throws what writing a program or an archive there would throw, so that it is found before the long work.
 // That includes Error `no-hef`, and `usage` for overwriting one of `inputs`.
 void check_output_path(const std::string& path, const std::vector<std::string>& inputs = {});
+
+bool is_named_as_hef(const std::string& path);
 
 // Nothing for any other kind of file.
 std::optional<std::string> target_in_archive(const ModelSource& source);

@@ -2,10 +2,14 @@
 
 #include <algorithm>
 #include <cctype>
+#include <charconv>
 #include <set>
 
 namespace headrace {
 namespace {
+
+// Followed by a node's name, a key of the model's metadata.
+constexpr std::string_view kStatedLayerKey = "layer:";
 
 bool is_one_of(std::string_view op, std::initializer_list<std::string_view> ops) {
   return std::ranges::find(ops, op) != ops.end();
@@ -73,7 +77,7 @@ struct Vertex {
 class Numbering {
  public:
   Numbering(const SourceModel& model, const ImportedModel& imported, const std::vector<bool>& included)
-      : graph_(model.graph), imported_(imported) {
+      : graph_(model.graph), metadata_(model.metadata), imported_(imported) {
     for (int index = 0; index < std::ssize(graph_.nodes); ++index) {
       if (included[index] && computes_data(imported, graph_.nodes[index])) add_vertex(index);
     }
@@ -83,6 +87,8 @@ class Numbering {
   }
 
   std::vector<SourceLayer> layers() {
+    const auto stated = metadata_.lower_bound(std::string(kStatedLayerKey));
+    if (stated != metadata_.end() && stated->first.starts_with(kStatedLayerKey)) return stated_layers();
     number_in(breadth_first());
     number_in(by_current_names());
     const std::vector<int> order = by_current_names();
@@ -246,6 +252,25 @@ class Numbering {
     for (const int id : order) vertices_[id].number = ++counts[vertices_[id].kind];
   }
 
+  std::string stated_name(int node) const {
+    const auto found = metadata_.find(cat(kStatedLayerKey, graph_.nodes[node].name));
+    return found == metadata_.end() ? "" : found->second;
+  }
+
+  std::vector<SourceLayer> stated_layers() {
+    std::vector<int> order;
+    for (Vertex& vertex : vertices_) {
+      const std::string name = stated_name(vertex.node);
+      const size_t digits = name.find_last_not_of("0123456789") + 1;
+      vertex.kind = name.substr(0, digits);
+      std::from_chars(name.data() + digits, name.data() + std::min(name.size(), digits + 9), vertex.number);
+      order.push_back(static_cast<int>(order.size()));
+    }
+    std::vector<SourceLayer> layers = gather(order);
+    for (SourceLayer& layer : layers) layer.stated_name = stated_name(layer.nodes.front());
+    return layers;
+  }
+
   std::vector<SourceLayer> gather(const std::vector<int>& order) const {
     std::vector<SourceLayer> layers;
     std::vector<std::optional<int>> layer_of(vertices_.size());
@@ -267,6 +292,7 @@ class Numbering {
   }
 
   const SourceGraph& graph_;
+  const std::map<std::string, std::string>& metadata_;
   const ImportedModel& imported_;
   std::vector<Vertex> vertices_;
   std::map<std::string, int> vertex_of_;  // by tensor
@@ -279,6 +305,10 @@ class Numbering {
 std::vector<SourceLayer> name_layers(const SourceModel& model, const ImportedModel& imported,
                                      const std::vector<bool>& included) {
   return Numbering(model, imported, included).layers();
+}
+
+void state_layer_name(SourceModel& model, const std::string& node, const std::string& layer) {
+  model.metadata[cat(kStatedLayerKey, node)] = layer;
 }
 
 bool only_changes_layout(const SourceNode& node) {

@@ -1,0 +1,125 @@
+#include "dfc/har/translate.h"
+
+#include <algorithm>
+#include <cctype>
+#include <filesystem>
+
+#include "dfc/har/layer_writer.h"
+#include "io/npy.h"
+
+namespace headrace {
+namespace {
+
+constexpr const char* kHarRemainderKey = "har_remainder";
+
+bool is_har_port(const HarLayer& layer) {
+  return layer.type == "input_layer" || layer.type == "output_layer";
+}
+
+void refuse_unknown_har_types(const Har& har, const std::string& path) {
+  std::map<std::string, std::vector<std::string>> unknown;
+  for (const HarLayer& layer : har.layers) {
+    if (!is_har_port(layer) && find_har_layer_rule(layer.type) == nullptr)
+      unknown[layer.type].push_back(layer.name);
+  }
+  if (unknown.empty()) return;
+  std::vector<std::string> lines;
+  for (const auto& [type, names] : unknown) {
+    lines.push_back(cat(ticked(type), ": ", printable(names[0]),
+                        names.size() > 1 ? cat(" and ", names.size() - 1, " more") : ""));
+  }
+  throw Error({Severity::error, "har-unsupported",
+               cat(ticked(path), " has layers of ", count_of(std::ssize(unknown), "type"),
+                   " that headrace cannot import"),
+               lines, "start from the ONNX file that the HAR was made of"});
+}
+
+// Settings that change what a layer computes, in ways that no public file shows.
+void refuse_unknown_har_settings(const HarLayerWriter& out) {
+  static const std::map<std::string, double> kUsual = {{"batch_norm", 0},      {"disparity", 1},
+                                                       {"height_groups", 1},   {"input_disparity", 1},
+                                                       {"layer_disparity", 1}, {"transposed", 0}};
+  for (const auto& [key, usual] : kUsual) {
+    if (out.number(key, usual) != usual) throw out.unsupported(cat(key, " = ", out.number(key, usual)));
+  }
+}
+
+SourcePort har_port(const HarLayer& layer) {
+  SourcePort port = {.name = layer.name, .dtype = DType::float32, .shape = std::vector<SourceDim>()};
+  for (const int64_t size : layer.shape.sizes()) port.shape->push_back({size});
+  return port;
+}
+
+void write_har_layer(HarTranslation& whole, const HarLayer& layer) {
+  HarLayerWriter out(whole, layer);
+  refuse_unknown_har_settings(out);
+  SourceGraph& graph = whole.model.graph;
+  if (layer.type == "input_layer") {
+    graph.inputs.push_back(har_port(layer));
+  } else if (layer.type == "output_layer") {
+    const HarLayer& last = out.input(0);
+    if (std::ranges::count(graph.outputs, last.name, &SourcePort::name) == 0)
+      graph.outputs.push_back(har_port(last));
+  } else {
+    find_har_layer_rule(layer.type)(out);
+    write_har_activation(out);
+    out.finish();
+  }
+}
+
+// The translation relies on the shapes that the file states, so the layers must really have them.
+void check_har_shapes(const Har& har, const SourceModel& model, const std::string& path) {
+  const ImportedModel imported = import_onnx(model, {});
+  for (const HarLayer& layer : har.layers) {
+    const auto facts = imported.tensors.find(layer.name);
+    if (facts == imported.tensors.end() || facts->second.type.shape == layer.shape) continue;
+    throw damaged_har(path, cat("layer ", ticked(layer.name), " is said to give ", layer.shape,
+                                ", but its parameters make that ", facts->second.type.shape));
+  }
+}
+
+// A target may also be a path, and a file must not choose one.
+std::string target_of_har(const Har& har) {
+  const bool is_name =
+      har.chip.starts_with("hailo") &&
+      std::ranges::all_of(har.chip, [](unsigned char letter) { return std::isalnum(letter) != 0; });
+  return is_name && har.chip != "hailo8r" && har.chip != "hailo8p" ? har.chip : "hailo8";
+}
+
+}  // namespace
+
+Archive translate_har(const Har& har, const std::string& path) {
+  refuse_unknown_har_types(har, path);
+  if (!har.weights) {
+    throw Error("har-unsupported", cat(ticked(path), " was saved without its float weights"),
+                "start from the ONNX file, or from a HAR that was saved without `compilation_only`");
+  }
+  HarTranslation whole = {.path = path};
+  for (NamedTensor& array : parse_npz(*har.weights, path)) whole.arrays[array.name] = std::move(array.tensor);
+  for (const HarLayer& layer : har.layers) whole.layers[layer.name] = &layer;
+  for (const HarLayer& layer : har.layers) write_har_layer(whole, layer);
+
+  SourceModel& model = whole.model;
+  if (model.graph.outputs.empty()) throw damaged_har(path, "it has no output layer");
+  std::ranges::stable_sort(model.graph.outputs, {}, [&](const SourcePort& port) {
+    return std::ranges::find(har.output_order, port.name);
+  });
+  model.producer = cat("Dataflow Compiler ", har.compiler_version);
+  model.opset = HarTranslation::kOpset;
+  if (har.state != "hailo_model") model.metadata[kHarRemainderKey] = "quantization and mapping";
+  if (har.script && !har.graph_includes_script)
+    model.metadata[kHarRemainderKey] = "script, quantization and mapping";
+  normalize(model.graph);
+  check_har_shapes(har, model, path);
+  return {.name = har.name.empty() ? std::filesystem::path(path).stem().string() : har.name,
+          .target = target_of_har(har),
+          .source = std::move(model)};
+}
+
+void note_har_remainder(const SourceModel& model, Reporter& reporter) {
+  if (!model.metadata.contains(kHarRemainderKey)) return;
+  reporter.note("har-float", cat("the HAR's float graph and weights are used, and not the vendor's ",
+                                 printable(model.metadata.at(kHarRemainderKey))));
+}
+
+}  // namespace headrace
