@@ -118,7 +118,7 @@ def test_the_output_path_is_checked_before_the_model_is_read(cli, small):
     [
         ({"batch": 8, "link_lanes": 1}, ["--batch", 8, "--link-lanes", 1]),
         ({"target": "hailo8l", "like_dfc": True}, ["--target", "hailo8l", "--like-dfc"]),
-        ({"max_utilization": 0.25, "effort": 0}, ["--max-utilization", 0.25, "--effort", 0]),
+        ({"max_utilization": 0.02, "effort": 0}, ["--max-utilization", 0.02, "--effort", 0]),
         ({"end_node_names": "/block0/first/Conv"}, ["--end-node-names", "/block0/first/Conv"]),
     ],
 )

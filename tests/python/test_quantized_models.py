@@ -9,7 +9,8 @@ from onnxruntime import quantization as ort
 from PIL import Image
 
 import headrace
-from support import Net, reference, snr
+import support
+from support import Net, snr
 
 SHAPE = (1, 3, 16, 16)
 FORMS = [
@@ -44,6 +45,30 @@ def quantized(folder, model, samples, form, codes, per_channel, **settings):
         **settings,
     )
     return folder / "model.onnx"
+
+
+def reference(source, inputs):
+    """ONNX Runtime, with weights made unsigned where it would multiply them by an instruction that saturates."""
+    model = (
+        onnx.load_from_string(source.SerializeToString())
+        if isinstance(source, onnx.ModelProto)
+        else onnx.load(source)
+    )
+    stored = {tensor.name: tensor for tensor in model.graph.initializer}
+    for node in model.graph.node:
+        if node.op_type not in ("QLinearConv", "QLinearMatMul", "QGemm") or node.input[3] not in stored:
+            continue
+        if (stored[node.input[2]].data_type, stored[node.input[3]].data_type) == (
+            onnx.TensorProto.UINT8,
+            onnx.TensorProto.INT8,
+        ):
+            for index in (3, 5):
+                codes = onnx.numpy_helper.to_array(stored[node.input[index]]).astype(np.int16) + 128
+                node.input[index] = f"{node.output[0]}:unsigned:{index}"
+                model.graph.initializer.append(
+                    onnx.numpy_helper.from_array(codes.astype(np.uint8), node.input[index])
+                )
+    return support.reference(model, inputs)
 
 
 def compiled(cli, path):
