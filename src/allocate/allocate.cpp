@@ -43,7 +43,8 @@ Solution solution_of(const Partition& partition, int64_t batch) {
 
 std::optional<Solution> in_one_context(const Problem& problem, int64_t batch) {
   const std::vector<int> trips = round_trips(problem);
-  if (std::ranges::any_of(problem.pieces, [&](const Piece& piece) { return trips[piece.layer] > 0; }))
+  if (problem.pins.count() > 1 ||
+      std::ranges::any_of(problem.pieces, [&](const Piece& piece) { return trips[piece.layer] > 0; }))
     return std::nullopt;
   std::vector<int> all(problem.pieces.size());
   std::iota(all.begin(), all.end(), 0);
@@ -52,9 +53,20 @@ std::optional<Solution> in_one_context(const Problem& problem, int64_t batch) {
   return built == nullptr ? std::nullopt : std::optional(solution_of({built}, batch));
 }
 
+void check_pins_fit(const Problem& problem, Partitioner& partitioner) {
+  for (int pin = 0; pin < problem.pins.count(); ++pin) {
+    std::vector<int> pieces;
+    for (int piece = 0; piece < std::ssize(problem.pieces); ++piece) {
+      if (problem.pins.of_layer(problem.pieces[piece].layer) == pin) pieces.push_back(piece);
+    }
+    if (partitioner.build(pieces) == nullptr) throw pin_too_large(problem, pin);
+  }
+}
+
 // The first order gives a valid mapping, and each further one can only improve on it.
 Solution in_turns(const Problem& problem, const Goal& goal, const Budget& budget) {
   Partitioner partitioner(problem, goal);
+  check_pins_fit(problem, partitioner);
   Dice dice;
   Partition best;
   LayerOrder best_order;
@@ -87,18 +99,21 @@ Solution in_few_turns(const Problem& problem, Goal goal, const Budget& budget, i
 }
 
 Solution solve(const Demands& demands, const AllocateOptions& options) {
+  const Pins pins(demands.function(), options.pins);
+  // Pins may take all that the user's caps allow.
   const auto room_within = [&](const UtilisationCaps& vendor) {
-    return room_under(demands, options.caps, options.like_dfc ? vendor : UtilisationCaps());
+    return room_under(demands, options.caps,
+                      options.like_dfc && pins.count() == 0 ? vendor : UtilisationCaps());
   };
-  const Problem problem(demands, room_within(kVendorCapsAlone));
+  const Problem problem(demands, room_within(kVendorCapsAlone), pins);
   if (problem.pieces.empty()) return {};
   const int64_t most = options.max_contexts.value_or(std::numeric_limits<int64_t>::max());
   std::optional<Solution> best = in_one_context(problem, options.batch);
-  if (!best || (!options.like_dfc && most > 1 &&
+  if (!best || (!options.like_dfc && most > 1 && pins.count() == 0 &&
                 best->estimate.frame_cycles * static_cast<double>(options.batch) >
                     2 * load_cycles(demands.hardware(), 0))) {
     const Budget& budget = kBudgets[options.effort];
-    const Solution several = options.like_dfc ? in_few_turns({demands, room_within(kVendorCapsInTurn)},
+    const Solution several = options.like_dfc ? in_few_turns({demands, room_within(kVendorCapsInTurn), pins},
                                                              {kVendorBatch}, budget, most)
                                               : in_few_turns(problem, {options.batch}, budget, most);
     if (!best ||

@@ -195,6 +195,19 @@ Error too_many_contexts(const Problem& problem, int64_t allowed, int64_t found) 
           worst.resource == "memory banks" ? ", or compile with a higher --compression-level" : ""));
 }
 
+Error pin_too_large(const Problem& problem, int pin) {
+  std::vector<Shortage> shortages = resources_at(problem, std::numeric_limits<int>::max(), 1);
+  for (Shortage& shortage : shortages) {
+    for (int layer = 0; layer < std::ssize(shortage.by_layer); ++layer) {
+      if (problem.pins.of_layer(layer) != pin) shortage.by_layer[layer] = 0;
+    }
+  }
+  return refusal(problem.function(),
+                 cat("the layers pinned to ", ticked(problem.pins[pin].context),
+                     " do not fit one context on ", printable(problem.hardware().name)),
+                 worst_of(shortages), "pin fewer layers to it, or raise the utilisation cap");
+}
+
 Error too_slow(const Problem& problem, double fps, int64_t batch, const Estimate& found) {
   const Hardware& device = problem.hardware();
   const Function& function = problem.function();

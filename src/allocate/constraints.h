@@ -12,6 +12,7 @@ namespace headrace {
 Resources room_under(const Demands& demands, const UtilisationCaps& users, const UtilisationCaps& vendors);
 
 Error too_many_contexts(const Problem& problem, int64_t allowed, int64_t found);
+Error pin_too_large(const Problem& problem, int pin);
 Error too_slow(const Problem& problem, double fps, int64_t batch, const Estimate& found);
 
 }  // namespace headrace

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
+#include <vector>
 
 namespace headrace {
 
@@ -10,6 +12,12 @@ struct UtilisationCaps {
   double controllers = 1;
   double subclusters = 1;
   double banks = 1;
+};
+
+// Layers of the NPU that must share a context, with none of another pin's.
+struct Pin {
+  std::string context;
+  std::vector<int> layers;
 };
 
 struct AllocateOptions {
@@ -23,6 +31,7 @@ struct AllocateOptions {
   UtilisationCaps caps;
   std::optional<int64_t> max_contexts;
   std::optional<double> fps;
+  std::vector<Pin> pins;
 };
 
 }  // namespace headrace

@@ -104,7 +104,7 @@ LayerOrder layer_order(const Problem& problem, int attempt, const LayerOrder& be
     const std::vector<int> trips = round_trips(problem);
     for (int layer = 0; layer < count; ++layer) keys[layer] += static_cast<double>(count) * trips[layer];
   }
-  return sorted_by(problem, keys);
+  return problem.pins.gathered(sorted_by(problem, keys));
 }
 
 }  // namespace headrace

@@ -12,6 +12,7 @@ std::vector<int> round_trips(const Problem& problem);
 
 // The first three are fixed: the program's own, one that finishes each branch before it starts another, and
 // one that advances all branches together. Later ones are random, and some are variations on `best`.
+// All keep the layers of a pin together.
 LayerOrder layer_order(const Problem& problem, int attempt, const LayerOrder& best, Dice& dice);
 
 }  // namespace headrace

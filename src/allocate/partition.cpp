@@ -74,6 +74,7 @@ Partitioner::Sequence Partitioner::sequence_of(const LayerOrder& order) const {
     for (int64_t piece = problem_.pieces_of[layer].first; piece < problem_.pieces_of[layer].end(); ++piece) {
       sequence.pieces.push_back(static_cast<int>(piece));
       sequence.awaited.push_back(awaited);
+      sequence.pins.push_back(problem_.pins.of_layer(layer));
     }
     last_needed[layer] = on_npu ? static_cast<int>(sequence.pieces.size()) - 1 : awaited;
   }
@@ -83,13 +84,17 @@ Partitioner::Sequence Partitioner::sequence_of(const LayerOrder& order) const {
 std::vector<Partitioner::Choice> Partitioner::choices_from(const Sequence& sequence, int first,
                                                            const std::vector<double>& rest) {
   std::vector<Choice> choices;
+  const int least_end = sequence.least_end(first);
   for (Segment& segment : segments_) {
     segment.clear();
+    int pin = Pins::kFree;
     for (int at = first;
          at < std::ssize(sequence.pieces) && sequence.awaited[at] < first && segment.add(sequence.pieces[at]);
          ++at) {
-      // A single piece can always be drained, if only at a lower speed.
-      if (segment.can_be_drained() || at == first)
+      if (pin == Pins::kFree) pin = sequence.pins[at];
+      if (sequence.pins[at] != Pins::kFree && sequence.pins[at] != pin) break;
+      // A single piece can always be drained, if only at a lower speed, and each pin is known to fit.
+      if (sequence.can_cut_before(at + 1) && (segment.can_be_drained() || at + 1 == least_end))
         choices.push_back({goal_.cost(segment.estimate()) + rest[at + 1], at + 1});
     }
     if (!segment.has_skip_over(long_skip_bytes(problem_.hardware()))) break;
@@ -108,8 +113,10 @@ std::optional<Partition> Partitioner::partition(const LayerOrder& order) {
   std::optional<Partition> best;
   for (int plan = 0; plan < kMostPlans; ++plan) {
     std::vector<double> rest(count + 1);  // the least time from each position to the end
-    for (int first = count - 1; first >= 0; --first)
-      rest[first] = std::ranges::min(choices_from(sequence, first, rest)).cost;
+    for (int first = count - 1; first >= 0; --first) {
+      if (sequence.can_cut_before(first))
+        rest[first] = std::ranges::min(choices_from(sequence, first, rest)).cost;
+    }
     if (least_cost_ && rest[0] > *least_cost_ * kEstimateMargin) break;
     std::vector<Span> failures;
     const Partition built = follow(sequence, rest, failures);
@@ -132,6 +139,8 @@ void Partitioner::forbid(Sequence& sequence, Span failure) {
     const int64_t middle = std::midpoint(failing, working);
     (build(sequence, middle, failure.end()) == nullptr ? failing : working) = middle;
   }
+  // A pin's layers fit on their own, so it takes the piece before them to fail.
+  while (sequence.least_end(static_cast<int>(failing)) >= failure.end() && failing > failure.first) --failing;
   int& awaited = sequence.awaited[failure.end() - 1];
   awaited = std::max(awaited, static_cast<int>(failing));
 }
@@ -155,7 +164,7 @@ Partition Partitioner::follow(const Sequence& sequence, const std::vector<double
       const BuiltContext* context = build(sequence, first, choice.end);
       if (context == nullptr) {
         failures.push_back({first, choice.end - first});
-        too_long = choice.end - (choice.end - first) / 16;
+        too_long = std::max(choice.end - (choice.end - first) / 16, sequence.least_end(first) + 1);
         continue;
       }
       ++built;

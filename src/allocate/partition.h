@@ -47,6 +47,17 @@ class Partitioner {
     std::vector<int> pieces;
     // By position: the last one that must be in an earlier context, or -1. Mostly the host comes between.
     std::vector<int> awaited;
+    std::vector<int> pins;  // by position
+
+    bool can_cut_before(int at) const {
+      return at == 0 || at == std::ssize(pins) || pins[at] == Pins::kFree || pins[at] != pins[at - 1];
+    }
+    // Where the shortest context from this position ends.
+    int least_end(int first) const {
+      int end = first + 1;
+      while (!can_cut_before(end)) ++end;
+      return end;
+    }
   };
   // A context's end, and the time from its start to the end of the sequence.
   struct Choice {

@@ -2,8 +2,12 @@
 
 namespace headrace {
 
-Problem::Problem(const Demands& demands, const Resources& room)
-    : demands(demands), room(room), cutter(hardware(), room), values(function().values.size()) {
+Problem::Problem(const Demands& demands, const Resources& room, Pins pins)
+    : demands(demands),
+      room(room),
+      pins(std::move(pins)),
+      cutter(hardware(), room),
+      values(function().values.size()) {
   for (int index = 0; index < std::ssize(function().layers); ++index) {
     const Layer& layer = function().layers[index];
     for (const int value : layer.outputs) values[value].maker = index;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "allocate/pieces.h"
+#include "allocate/pins.h"
 
 namespace headrace {
 
@@ -15,13 +16,14 @@ struct ValueUse {
 
 struct Problem {
   // `room` is what a context may take. The demands must outlive it.
-  Problem(const Demands& demands, const Resources& room);
+  Problem(const Demands& demands, const Resources& room, Pins pins = {});
 
   const Hardware& hardware() const { return demands.hardware(); }
   const Function& function() const { return demands.function(); }
 
   const Demands& demands;
   Resources room;
+  Pins pins;
   Cutter cutter;
   std::vector<Piece> pieces;                   // in the program's order
   std::vector<Span> pieces_of;                 // by layer

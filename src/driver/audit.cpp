@@ -6,6 +6,7 @@
 #include <cmath>
 #include <set>
 
+#include "driver/edits/edits.h"
 #include "driver/preprocessing.h"
 #include "quant/plan.h"
 #include "quant/statistics.h"
@@ -78,6 +79,7 @@ class Audit {
         archive_(archive),
         graph_(network.graph()),
         shop_(shop),
+        steps_(steps_before(archive.directives.edits, graph_.inputs()[0].name)),
         probing_(data.samples.spread(kProbingSamples)) {}
 
   void run() {
@@ -91,13 +93,17 @@ class Audit {
  private:
   std::string span_text() const { return cat("the calibration data spans ", range_text(lowest_, highest_)); }
 
+  bool graph_normalizes() const {
+    return std::ranges::count(steps_, InputStep::normalize, &InputEdit::step) > 0;
+  }
+
   std::string where() const {
     const std::string source =
         first_layer_->origins.empty()
             ? ""
             : cat(" (", printable(archive_.source.graph.nodes[first_layer_->origins.front()].name), ")");
     return cat("input ", ticked(graph_.inputs()[0].name), " feeds ", first_layer_->name, source,
-               data_.is_normalized_by_us ? "" : ", and no normalization is set");
+               data_.is_normalized_by_us || graph_normalizes() ? "" : ", and no normalization is set");
   }
 
   void warn_of_range(const std::string& because, bool too_large) const {
@@ -154,10 +160,11 @@ class Audit {
 
   // Each of these returns whether it could judge.
   bool check_against_metadata() const {
-    const std::optional<Preprocessing> stated = preprocessing_in_metadata(archive_.source.metadata);
+    std::optional<Preprocessing> stated = preprocessing_in_metadata(archive_.source.metadata);
     if (!stated || !archive_.parse_options.start_nodes.empty() ||
         !is_float(graph_.dtype(graph_.inputs()[0].value)))
       return false;
+    if (graph_normalizes()) stated = {.mean = {0}, .std = {1}};
     const float lowest = -stated->mean[0] / stated->std[0];
     const float highest = (255 - stated->mean[0]) / stated->std[0];
     const std::string expectation = cat("but this model expects ", range_text(lowest, highest));
@@ -178,7 +185,7 @@ class Audit {
     const SourceGraph& source = archive_.source.graph;
     const auto norm = std::ranges::find_if(
         first_layer_->origins, [&](int origin) { return source.nodes[origin].op == "BatchNormalization"; });
-    if (norm == first_layer_->origins.end()) return false;
+    if (norm == first_layer_->origins.end() || !steps_.empty()) return false;
     const SourceNode& node = source.nodes[*norm];
     ParseOptions front = archive_.parse_options;
     front.end_nodes = {node.inputs[0]};
@@ -263,6 +270,7 @@ class Audit {
   const Archive& archive_;
   const Graph& graph_;
   const Workshop& shop_;
+  std::vector<InputEdit> steps_;
   Samples probing_;
   const Node* first_layer_ = nullptr;
   float lowest_ = INFINITY;

@@ -61,12 +61,13 @@ class CalibrationReader {
  public:
   CalibrationReader(const CalibrationOptions& options, const std::vector<PortType>& inputs,
                     const std::optional<Preprocessing>& preprocessing, bool user_normalizes,
-                    Reporter& reporter)
+                    Reporter& reporter, FrameMaker make_frame)
       : options_(options),
         inputs_(inputs),
         preprocessing_(preprocessing),
         user_normalizes_(user_normalizes),
-        reporter_(reporter) {}
+        reporter_(reporter),
+        make_frame_(std::move(make_frame)) {}
 
   CalibrationData read() {
     if (!options_.arrays.empty()) return from_arrays({options_.arrays});
@@ -111,11 +112,13 @@ class CalibrationReader {
                   cat("the model has ", count_of(std::ssize(inputs_), "input"),
                       ", so images alone cannot calibrate it"),
                   "give an .npz file with an array for each input");
-    if (!preprocessing_) throw preprocessing_needed(inputs_[0].name, inputs_[0].type.shape);
+    if (!preprocessing_ && !make_frame_) throw preprocessing_needed(inputs_[0].name, inputs_[0].type.shape);
     std::vector<std::string> picked;
     for (const int64_t index : pick(std::ssize(paths))) picked.push_back(paths[index]);
-    const auto load = [picked, how = *preprocessing_, type = inputs_[0].type](int64_t index) {
-      return std::vector{prepare_image(read_image(picked[index]), how, type).input};
+    const auto load = [picked, how = preprocessing_, make_frame = make_frame_,
+                       type = inputs_[0].type](int64_t index) {
+      const Image image = read_image(picked[index]);
+      return std::vector{how ? prepare_image(image, *how, type).input : make_frame(image)};
     };
     CalibrationData data = {{std::ssize(picked), load}, picked, std::ssize(paths), true};
     std::ranges::transform(picked, data.sample_names.begin(), ticked);
@@ -211,15 +214,16 @@ class CalibrationReader {
   const std::optional<Preprocessing>& preprocessing_;
   bool user_normalizes_;
   Reporter& reporter_;
+  FrameMaker make_frame_;
 };
 
 }  // namespace
 
 CalibrationData open_calibration(const CalibrationOptions& options, const std::vector<PortType>& inputs,
                                  const std::optional<Preprocessing>& preprocessing, bool user_normalizes,
-                                 Reporter& reporter) {
+                                 Reporter& reporter, const FrameMaker& make_frame) {
   if (inputs.empty()) throw Error("calib-data", "the model has no inputs to calibrate", "leave out --calib");
-  return CalibrationReader(options, inputs, preprocessing, user_normalizes, reporter).read();
+  return CalibrationReader(options, inputs, preprocessing, user_normalizes, reporter, make_frame).read();
 }
 
 std::vector<std::string> list_images(const std::string& folder) {

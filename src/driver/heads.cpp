@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "driver/edits/edits.h"
+#include "driver/heads/described.h"
 #include "driver/heads/forms.h"
 #include "driver/preprocessing.h"
 
@@ -21,14 +23,32 @@ float usual_iou_threshold(Head head) {
 }
 
 // Zeros unless the model takes images, and has only inputs of fixed shapes.
-std::array<float, 2> image_size_of(const Graph& graph) {
+std::array<float, 2> image_size_of(const Network& network) {
+  const Graph& graph = network.graph();
   const auto is_fixed = [&](const GraphPort& port) { return graph.shape(port.value).is_fixed(); };
   if (graph.inputs().empty() || !std::ranges::all_of(graph.inputs(), is_fixed)) return {};
-  const Shape& shape = graph.shape(graph.inputs()[0].value);
+  const Shape& shape = network.own_input;
   const std::optional<bool> channels_last = has_image_channels_last(shape);
   if (!channels_last) return {};
   return {static_cast<float>(shape[*channels_last ? 2 : 3]),
           static_cast<float>(shape[*channels_last ? 1 : 2])};
+}
+
+// Boxes are in the pixels that the program takes, which an edit may resize for the model.
+void scale_to_program_input(Postprocessing& head, const ModelEdits& edits, const Network& network) {
+  const std::array<float, 2> own = image_size_of(network);
+  if (own[0] == 0 || !head.detects()) return;
+  const std::vector<InputEdit> steps = steps_before(edits, network.graph().inputs()[0].name);
+  const auto resize = std::ranges::find(steps, InputStep::resize, &InputEdit::step);
+  if (resize == steps.end()) return;
+  const std::array factors = {static_cast<float>(resize->size[1]) / own[0],
+                              static_cast<float>(resize->size[0]) / own[1]};
+  for (AnchorGroup& group : head.groups) {
+    for (const std::span<float> lengths :
+         std::array<std::span<float>, 3>{group.stride, group.unit, group.priors}) {
+      for (size_t index = 0; index < lengths.size(); ++index) lengths[index] *= factors[index % 2];
+    }
+  }
 }
 
 std::optional<Postprocessing> find_detector_head(const HeadSearch& search, const WholeModel* whole) {
@@ -42,6 +62,7 @@ std::optional<Postprocessing> find_detector_head(const HeadSearch& search, const
 // Nothing if the tail cannot be imported, which is a common reason to cut it off.
 std::optional<Network> network_without_cut(Archive archive) {
   archive.parse_options.end_nodes.clear();
+  archive.directives = {};
   GraphDumper no_dump;
   Reporter silent;
   try {
@@ -51,13 +72,17 @@ std::optional<Network> network_without_cut(Archive archive) {
   }
 }
 
-std::optional<Postprocessing> find_head(const Archive& archive, const HeadSearch& search) {
+std::optional<Postprocessing> find_head(const Archive& archive, const Network& network,
+                                        const HeadSearch& search) {
   if (search.output_count() == 0) return std::nullopt;
+  if (const auto& detector = archive.directives.edits.detector; detector && search.named == detector->head) {
+    if (auto head = described_head(*detector, network, search)) return head;
+  }
   if (search.named.value_or(Head::classifier) == Head::classifier) {
     std::optional<Postprocessing> classifier = find_classifier_head(search);
     if (classifier || search.named) return classifier;
   }
-  const bool is_cut = !archive.parse_options.end_nodes.empty() && search.image[0] > 0;
+  const bool is_cut = network.is_cut && search.image[0] > 0;
   if (const auto uncut = is_cut ? network_without_cut(archive) : std::nullopt) {
     if (const auto head = find_detector_head({uncut->graph(), archive.source, search.image}, nullptr)) {
       const WholeModel whole = {uncut->graph(), *head};
@@ -72,11 +97,12 @@ std::optional<Postprocessing> find_head(const Archive& archive, const HeadSearch
   return find_detector_head(search, nullptr);
 }
 
-Error head_does_not_fit(Head head, const Graph& graph) {
+Error head_does_not_fit(Head head, bool is_flag, const Graph& graph) {
   std::vector<Shape> shapes;
   for (const GraphPort& port : graph.outputs()) shapes.push_back(graph.shape(port.value));
   return {"postprocess",
-          cat("--postprocess is ", head, ", but outputs of shape ", join(shapes), " are no such head"),
+          cat(is_flag ? "--postprocess is " : "the detector's family is ", head, ", but outputs of shape ",
+              join(shapes), " are no such head"),
           head == Head::yolov5 || head == Head::ssd
               ? "its anchors are in the part of the graph that decodes boxes: export the model with that part"
               : "leave it out to let headrace look; docs/postprocessing.md has each family's outputs"};
@@ -127,15 +153,20 @@ Postprocessing choose_postprocessing(const Archive& archive, const Network& netw
                                               : parse_class_names(entry->second);
   const Graph& graph = network.graph();
   Postprocessing chosen;
-  if (options.head != Head::none) {
+  const std::optional<DetectorSettings>& detector = archive.directives.edits.detector;
+  const std::optional<Head> named = options.head || !detector ? options.head : detector->head;
+  if (named != Head::none) {
     // The file's names are those of its own outputs, and do not vouch for a tensor further in.
-    const bool vouches = !options.labels.empty() || archive.parse_options.end_nodes.empty();
-    const auto found = find_head(archive, {graph, archive.source, image_size_of(graph), options.head,
-                                           vouches ? std::ssize(labels) : 0});
-    if (!found && options.head) throw head_does_not_fit(*options.head, graph);
+    const bool vouches = !options.labels.empty() || !network.is_cut;
+    const auto found =
+        find_head(archive, network,
+                  {graph, archive.source, image_size_of(network), named, vouches ? std::ssize(labels) : 0});
+    if (!found && named) throw head_does_not_fit(*named, options.head.has_value(), graph);
     chosen = found.value_or(chosen);
   }
   chosen.iou_threshold = usual_iou_threshold(chosen.head);
+  if (detector && chosen.detects()) apply_detector_settings(chosen, *detector);
+  scale_to_program_input(chosen, archive.directives.edits, network);
   if (labels.empty() || (options.labels.empty() && chosen.head == Head::none)) return chosen;
   if (options.labels.empty() && !labels_fit(chosen, std::ssize(labels))) {
     reporter.warn("labels",

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "dfc/har/translate.h"
+#include "driver/edits/edits.h"
 #include "driver/naming.h"
 #include "ir/text_form.h"
 #include "passes/cut.h"
@@ -25,6 +26,35 @@ std::vector<bool> source_nodes_before_cut(const SourceModel& model, const Import
   return with_ancestors(model, imported, before);
 }
 
+Network unedited_network(const SourceModel& model, const ParseOptions& options, GraphDumper& dump,
+                         Reporter& reporter, const std::map<std::string, Tensor>& example_inputs) {
+  Network network = {import_onnx(model, options, example_inputs)};
+  for (const std::string& assumption : network.imported.assumptions)
+    reporter.note("batch-assumed", assumption);
+  note_har_remainder(model, reporter);
+  Graph& graph = network.imported.graph;
+  if (!graph.inputs().empty()) network.own_input = graph.shape(graph.inputs()[0].value);
+  dump("import", graph);
+
+  const auto dump_step = [&dump](std::string_view step, const Graph& changed) { dump(step, changed); };
+  recognise(graph, dump_step);
+  network.is_cut = !options.end_nodes.empty();
+  network.is_cut ? mark_uncut(graph) : mark_cut(graph);
+  const std::vector<bool> before = network.is_cut ? uncut_nodes(model, network.imported)
+                                                  : source_nodes_before_cut(model, network.imported);
+  network.source_layers = name_layers(model, network.imported, before);
+  for (const int node : end_nodes_of(model, network.imported, before))
+    network.findings.end_nodes.push_back(model.graph.nodes[node].name);
+
+  form_layers(graph, dump_step);
+  for (const SourceLayer* fused : name_nodes(graph, network.source_layers)) {
+    LayerAlias& alias = network.findings.aliases.emplace_back(LayerAlias{fused->name()});
+    for (const int node : fused->nodes) alias.onnx_nodes.push_back(model.graph.nodes[node].name);
+  }
+  dump("names", graph);
+  return network;
+}
+
 }  // namespace
 
 void GraphDumper::operator()(std::string_view step, const Graph& graph) {
@@ -37,30 +67,18 @@ void GraphDumper::operator()(std::string_view step, const Graph& graph) {
 
 Network build_network(const Archive& archive, GraphDumper& dump, Reporter& reporter,
                       const std::map<std::string, Tensor>& example_inputs) {
-  const SourceModel& model = archive.source;
-  Network network = {import_onnx(model, archive.parse_options, example_inputs)};
-  for (const std::string& assumption : network.imported.assumptions)
-    reporter.note("batch-assumed", assumption);
-  note_har_remainder(model, reporter);
-  Graph& graph = network.imported.graph;
-  dump("import", graph);
-
-  const auto dump_step = [&dump](std::string_view step, const Graph& changed) { dump(step, changed); };
-  recognise(graph, dump_step);
-  const bool user_has_cut = !archive.parse_options.end_nodes.empty();
-  user_has_cut ? mark_uncut(graph) : mark_cut(graph);
-  const std::vector<bool> before =
-      user_has_cut ? uncut_nodes(model, network.imported) : source_nodes_before_cut(model, network.imported);
-  network.source_layers = name_layers(model, network.imported, before);
-  for (const int node : end_nodes_of(model, network.imported, before))
-    network.findings.end_nodes.push_back(model.graph.nodes[node].name);
-
-  form_layers(graph, dump_step);
-  for (const SourceLayer* fused : name_nodes(graph, network.source_layers)) {
-    LayerAlias& alias = network.findings.aliases.emplace_back(LayerAlias{fused->name()});
-    for (const int node : fused->nodes) alias.onnx_nodes.push_back(model.graph.nodes[node].name);
+  Network network = unedited_network(archive.source, archive.parse_options, dump, reporter, example_inputs);
+  if (archive.directives.edits == ModelEdits{}) return network;
+  if (edits_need_cut(network, archive)) {
+    ParseOptions options = archive.parse_options;
+    options.end_nodes = network.findings.end_nodes;
+    reporter.note("edit-cut", cat("the edits are about the last trained layers, so the model ends at ",
+                                  printable(join(options.end_nodes))));
+    Reporter already_told;
+    network = unedited_network(archive.source, options, dump, already_told, example_inputs);
   }
-  dump("names", graph);
+  apply_edits(network, archive);
+  dump("edits", network.graph());
   return network;
 }
 

@@ -1,4 +1,4 @@
-// The parse stage: from a source model to float layers that are cut, placed and named.
+// The parse stage: from a source model to float layers that are cut, placed, named and edited.
 #pragma once
 
 #include "base/reporter.h"
@@ -21,7 +21,9 @@ class GraphDumper {
 struct Network {
   ImportedModel imported;  // whose graph has been through the passes
   std::vector<SourceLayer> source_layers;
-  Findings findings;  // those about the cut
+  Findings findings;    // those about the cut
+  bool is_cut = false;  // whether the graph ends at end nodes
+  Shape own_input;      // the first, before any edit
 
   const Graph& graph() const { return imported.graph; }
 };

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "dfc/har/translate.h"
 #include "dfc/hef/hef.h"
+#include "driver/check_directives.h"
 #include "formats/onnx/read.h"
 #include "io/image_file.h"
 #include "io/npy.h"
@@ -80,6 +81,13 @@ void apply_options(Archive& archive, const Options& options) {
   override_with(archive.parse_options.start_nodes, options.parse.start_nodes);
   override_with(archive.parse_options.end_nodes, options.parse.end_nodes);
   if (archive.parse_options != before) archive.quantized.reset();
+
+  if (const std::optional<Directives>& given = options.directives) {
+    if (given->edits != archive.directives.edits || given->quantization != archive.directives.quantization)
+      archive.quantized.reset();
+    archive.directives = *given;
+  }
+  check_directives(archive.directives);
 
   ImageOptions& image = archive.image_options;
   if (options.image.preset) image = {options.image.preset};

@@ -5,6 +5,7 @@
 
 #include "allocate/options.h"
 #include "base/file.h"
+#include "driver/check_directives.h"
 
 namespace headrace {
 namespace {
@@ -42,6 +43,7 @@ std::string as_utf8(std::string_view bytes) {
 }  // namespace
 
 void check_options(const Options& options) {
+  if (options.directives) check_directives(*options.directives);
   expect_within("--opt-level", options.opt_level, 0, 4);
   expect_within("--compression-level", options.compression_level, 0, 5);
   expect_within("--calib-size", options.calibration.size, 1, 1 << 30);

@@ -47,6 +47,7 @@ struct Options {
   ParseOptions parse;
   ImageOptions image;
   OutputOptions output;
+  std::optional<Directives> directives;  // replace those of an archive
 
   CalibrationOptions calibration;
   std::optional<int> opt_level;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "driver/edits/input_steps.h"
+
 namespace headrace {
 namespace {
 
@@ -96,6 +98,39 @@ std::optional<Preprocessing> choose_preprocessing(const ImageOptions& options,
   if (!known && !sets_normalization(options)) {
     reporter.warn("preprocess-assumed", "no normalization is set, so the model gets pixels as 0..255",
                   "say so with --preprocess raw; or pass another --preprocess, or --mean and --std");
+  }
+  return chosen;
+}
+
+std::optional<Preprocessing> choose_preprocessing(const ImageOptions& options,
+                                                  std::optional<Preprocessing> known, const Shape& input,
+                                                  std::span<const InputEdit> steps, Reporter& reporter) {
+  if (const auto raw = std::ranges::find_if(steps, takes_raw_frames, &InputEdit::step); raw != steps.end()) {
+    if (options == ImageOptions{.resize_mode = options.resize_mode}) return std::nullopt;
+    throw Error(
+        "preprocess",
+        cat("image settings were given, but the input step ", raw->step, " takes a camera's raw frames"),
+        cat("leave them out, and give arrays of ", input));
+  }
+  if (known && std::ranges::count(steps, InputStep::swap_red_blue, &InputEdit::step) % 2 == 1) {
+    known->bgr = !known->bgr;
+    std::ranges::reverse(known->mean);
+    std::ranges::reverse(known->std);
+  }
+  if (std::ranges::count(steps, InputStep::normalize, &InputEdit::step) == 0)
+    return choose_preprocessing(options, known, input, reporter);
+
+  std::optional<Preprocessing> chosen =
+      choose_preprocessing(options, known.value_or(preset_of(ImagePreset::raw)), input, reporter);
+  if (!chosen) return chosen;
+  const Preprocessing asked = *chosen;
+  std::ranges::fill(chosen->mean, 0.0F);
+  std::ranges::fill(chosen->std, 1.0F);
+  if (sets_normalization(options) && asked != *chosen) {
+    reporter.warn(
+        "normalized-once",
+        "the model is edited to normalize its input, so the image settings' normalization is not used",
+        "leave out one of them; --resize-mode sets how images are fitted");
   }
   return chosen;
 }

@@ -20,6 +20,12 @@ std::optional<Preprocessing> choose_preprocessing(const ImageOptions& options,
                                                   const std::optional<Preprocessing>& known,
                                                   const Shape& input, Reporter& reporter);
 
+// The same for a program whose first input passes through these steps. Images are normalized once, and a
+// program that takes a camera's raw frames has no preprocessing.
+std::optional<Preprocessing> choose_preprocessing(const ImageOptions& options,
+                                                  std::optional<Preprocessing> known, const Shape& input,
+                                                  std::span<const InputEdit> steps, Reporter& reporter);
+
 // The error for images that have no preprocessing. It names the flags.
 Error preprocessing_needed(const std::string& input_name, const Shape& input);
 

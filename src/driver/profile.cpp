@@ -90,12 +90,13 @@ std::string bottleneck_of(const Profile& profile) {
 }
 
 // The mapping that a program has, if the options leave it as it is.
-const Mapping* own_mapping(const Program& program, const Options& options) {
+const Mapping* own_mapping(const Program& program, const Options& options, const MappingSettings& settings) {
   if (!program.mapping) return nullptr;
   if (const std::vector<std::string> faults = check_mapping(program, *program.mapping); !faults.empty())
     throw Error("mapping-invalid", cat("the program's mapping is wrong: ", faults[0]),
                 "compile the model again");
-  return options.target || options.mapping.is_given() ? nullptr : &*program.mapping;
+  return options.target || options.mapping.is_given() || settings != MappingSettings{} ? nullptr
+                                                                                       : &*program.mapping;
 }
 
 // What a program was mapped with stays in force, unless the options say otherwise.
@@ -109,11 +110,9 @@ MappingOptions settings_for(const Program& program, const Hardware& device, Mapp
   return options;
 }
 
-}  // namespace
-
-Profile profile(const Program& program, const Options& options) {
-  check_options(options);
-  const Mapping* own = own_mapping(program, options);
+Profile profile_with(const Program& program, const Options& options, const MappingSettings& settings,
+                     Reporter& reporter) {
+  const Mapping* own = own_mapping(program, options, settings);
   const std::optional<Hardware> device =
       options.target || !program.mapping
           ? std::optional<Hardware>(load_target(options.target.value_or("hailo8")))
@@ -121,8 +120,10 @@ Profile profile(const Program& program, const Options& options) {
   if (!device)
     throw Error("usage", "the `cpu` target has no mapping to profile",
                 "name an NPU with --target, or time the CPU engine with `headrace bench`");
-  const Mapping mapping =
-      own != nullptr ? *own : map_program(program, *device, settings_for(program, *device, options.mapping));
+  const Mapping mapping = own != nullptr
+                              ? *own
+                              : map_program(program, *device, settings_for(program, *device, options.mapping),
+                                            settings, reporter);
   const Demands demands(mapping.hardware, program.main());
   const Estimate total = estimate(demands, mapping, mapping.batch);
 
@@ -151,10 +152,19 @@ Profile profile(const Program& program, const Options& options) {
   return result;
 }
 
+}  // namespace
+
+Profile profile(const Program& program, const Options& options) {
+  check_options(options);
+  Reporter silent;
+  return profile_with(program, options, options.directives.value_or(Directives{}).mapping, silent);
+}
+
 Profile profile(const ModelSource& source, const Options& options, Reporter& reporter) {
   Options settled = options;
   if (!settled.target) settled.target = target_in_archive(source);
-  return profile(load_for_mapping(source, options, reporter), settled);
+  const auto [program, settings] = load_for_mapping(source, options, reporter);
+  return profile_with(program, settled, settings, reporter);
 }
 
 }  // namespace headrace

@@ -4,11 +4,14 @@
 
 #include "allocate/allocate.h"
 #include "driver/audit.h"
+#include "driver/edits/edits.h"
 #include "driver/heads.h"
+#include "driver/layer_lookup.h"
 #include "driver/open.h"
 #include "driver/preprocessing.h"
 #include "lower/lower.h"
 #include "quant/kept_scales.h"
+#include "quant/overrides.h"
 #include "quant/quantize.h"
 
 namespace headrace {
@@ -31,7 +34,9 @@ class Compilation {
  public:
   Compilation(Archive archive, const Options& options, Reporter& reporter)
       : archive_(std::move(archive)), options_(options), reporter_(reporter), dump_(options.dump_dir) {
+    const bool was_quantized = archive_.quantized.has_value();
     apply_options(archive_, options);
+    is_outdated_ = was_quantized && !archive_.quantized;
   }
 
   Archive& archive() { return archive_; }
@@ -39,6 +44,23 @@ class Compilation {
   Program float_program(const std::map<std::string, Tensor>& example_inputs = {}) {
     parse_stage(example_inputs);
     return with_processing(lower(network_.graph(), archive_.source.node_names()), network_.findings);
+  }
+
+  // The float model, but with its forced precisions.
+  Program nominal_program(Reporter& reporter) {
+    Program program = float_program();
+    const QuantizationSettings& settings = archive_.directives.quantization;
+    if (settings.layers.empty() || !needs_calibration(network_.graph())) return program;
+    const Graph nominal =
+        with_nominal_scales(network_.graph(), with_own_names(settings, program, reporter).layers);
+    return with_processing(lower(nominal, archive_.source.node_names()), network_.findings);
+  }
+
+  void warn_if_outdated() const {
+    if (is_outdated_)
+      reporter_.warn(
+          "archive-float",
+          "the archive was quantized with other shapes, end nodes or settings, so it runs in float");
   }
 
   Program quantized_program() {
@@ -69,8 +91,10 @@ class Compilation {
     const auto stated = archive_.parse_options.start_nodes.empty() || starts_at_model_input()
                             ? preprocessing_in_metadata(archive_.source.metadata)
                             : std::nullopt;
-    preprocessing_ = choose_preprocessing(archive_.image_options, stated, first_input, reporter_);
-    if (preprocessing_ && archive_.image_options == ImageOptions{}) {
+    const std::vector<InputEdit> steps =
+        steps_before(archive_.directives.edits, graph.inputs().empty() ? "" : graph.inputs()[0].name);
+    preprocessing_ = choose_preprocessing(archive_.image_options, stated, first_input, steps, reporter_);
+    if (preprocessing_ && stated && steps.empty() && archive_.image_options == ImageOptions{}) {
       reporter_.note("preprocess-metadata",
                      cat("preprocessing is from the exporter's metadata: ", *preprocessing_));
     }
@@ -96,18 +120,31 @@ class Compilation {
     if (!options_.calibration.is_given()) {
       if (!needs_calibration(graph)) return {};
       throw Error(
-          "calib-needed", "quantizing needs samples of the model's input",
+          "calib-needed",
+          cat(is_outdated_ ? "the archive was quantized with other settings, and " : "",
+              "quantizing needs samples of the model's input"),
           "pass --calib with a folder of about 64 images like those it will see, or an .npy or .npz file");
     }
     std::vector<PortType> inputs;
     for (const GraphPort& port : graph.inputs()) inputs.push_back({port.name, graph.type(port.value)});
-    const CalibrationData data = open_calibration(options_.calibration, inputs, preprocessing_,
-                                                  sets_normalization(archive_.image_options), reporter_);
+    CalibrationOptions calibration = options_.calibration;
+    if (!calibration.size) calibration.size = archive_.directives.quantization.calibration_size;
+    const CalibrationData data =
+        open_calibration(calibration, inputs, preprocessing_, sets_normalization(archive_.image_options),
+                         reporter_, frame_maker(network_, archive_));
     if (data.samples.count < data.available)
       reporter_.note("calib-size", cat("using ", data.samples.count, " of the ", data.available,
                                        " samples, spread evenly; --calib-size takes more"));
     audit_calibration(data, archive_, network_, shop);
     return data.samples;
+  }
+
+  QuantizationSettings quantization_settings() {
+    QuantizationSettings settings = archive_.directives.quantization;
+    if (options_.opt_level) settings.opt_level = options_.opt_level;
+    if (options_.compression_level)
+      settings.four_bit_share = static_cast<float>(*options_.compression_level) / 5;
+    return settings.layers.empty() ? settings : with_own_names(settings, float_program(), reporter_);
   }
 
   Program optimize_stage() {
@@ -124,9 +161,11 @@ class Compilation {
                 cat(reason,
                     ", so --opt-level, --compression-level, --min-snr and --analyze-noise have no effect"))
           : reporter_.note("not-calibrated", reason);
+      if (archive_.directives.quantization != QuantizationSettings{})
+        reporter_.warn("not-calibrated",
+                       "nothing is calibrated, so the quantization settings have no effect");
     }
-    const QuantizeOptions how = {options_.opt_level.value_or(1), options_.compression_level.value_or(0),
-                                 options_.min_snr, options_.analyses_noise};
+    const QuantizeOptions how = {quantization_settings(), options_.min_snr, options_.analyses_noise};
     QuantizedGraph quantized = quantize_graph(std::move(network_.imported.graph), samples, how, shop);
     dump_("quantize", quantized.graph);
 
@@ -173,6 +212,7 @@ class Compilation {
   Reporter& reporter_;
   GraphDumper dump_;
   bool is_parsed_ = false;
+  bool is_outdated_ = false;  // whether the options have discarded the archive's quantized program
   Network network_;
   std::optional<Preprocessing> preprocessing_;
   Postprocessing postprocessing_;
@@ -202,6 +242,10 @@ Program adjusted(Program program, const Options& options, Reporter& reporter) {
       !std::ranges::all_of(options.parse.input_shapes, matches) || !options.dump_dir.empty() ||
       (options.output.head && options.output.head != program.postprocessing.head)) {
     throw Error("usage", "a compiled program's graph, shapes and head cannot be changed or dumped",
+                "give those settings to `headrace compile`");
+  }
+  if (options.directives && *options.directives != Directives{.mapping = options.directives->mapping}) {
+    throw Error("usage", "a compiled program cannot be edited or quantized again",
                 "give those settings to `headrace compile`");
   }
   program.preprocessing = choose_preprocessing(options.image, program.preprocessing,
@@ -235,19 +279,32 @@ Program compile(const ModelSource& source, const Options& options, Reporter& rep
                 "name an NPU with --target, or leave them out");
   }
   // Shapes decide nearly all of a mapping, so a constraint that cannot be met is found before the long work.
-  if (target && (options.mapping.max_contexts || options.mapping.fps || options.mapping.max_utilization) &&
-      options.compression_level.value_or(0) == 0 && !compilation.is_quantized())
-    map_program(compilation.float_program(), *target, options.mapping);
+  const Directives& directives = compilation.archive().directives;
+  const bool is_constrained = options.mapping.max_contexts || options.mapping.fps ||
+                              options.mapping.max_utilization || !directives.mapping.contexts.empty();
+  const bool compresses = options.compression_level > 0 || directives.quantization.four_bit_share > 0;
+  if (Reporter told_later; target && is_constrained && !compresses && !compilation.is_quantized())
+    map_program(compilation.nominal_program(told_later), *target, options.mapping, directives.mapping,
+                told_later);
   Program program = compilation.quantized_program();
-  if (target) program.mapping = map_program(program, *target, options.mapping);
+  if (target) program.mapping = map_program(program, *target, options.mapping, directives.mapping, reporter);
   return program;
 }
 
-Mapping map_program(const Program& program, Hardware hardware, const MappingOptions& options) {
+Mapping map_program(const Program& program, Hardware hardware, const MappingOptions& options,
+                    const MappingSettings& settings, Reporter& reporter) {
   hardware.link_lanes = options.link_lanes.value_or(hardware.link_lanes);
-  const double cap = options.max_utilization.value_or(1);
-  const AllocateOptions how = {options.batch.value_or(1), options.effort.value_or(1), options.like_dfc,
-                               {cap, cap, cap},           options.max_contexts,       options.fps};
+  const auto cap = [&](std::optional<double> own) {
+    return options.max_utilization.value_or(own.value_or(1));
+  };
+  const AllocateOptions how = {
+      .batch = options.batch.value_or(settings.batch.value_or(1)),
+      .effort = options.effort.value_or(settings.effort.value_or(1)),
+      .like_dfc = options.like_dfc,
+      .caps = {cap(settings.max_controllers), cap(settings.max_subclusters), cap(settings.max_banks)},
+      .max_contexts = options.max_contexts ? options.max_contexts : settings.max_contexts,
+      .fps = options.fps ? options.fps : settings.fps,
+      .pins = find_pins(settings.contexts, program, reporter)};
   return in_stage("allocate", [&] { return allocate(program, hardware, how); });
 }
 
@@ -256,22 +313,24 @@ Program load(const ModelSource& source, const Options& options, Reporter& report
   check_options(options);
   OpenedFile file = open_model(source);
   if (auto* program = std::get_if<Program>(&file)) return adjusted(std::move(*program), options, reporter);
-  const bool was_quantized = std::get<Archive>(file).quantized.has_value();
   Compilation compilation(std::get<Archive>(std::move(file)), options, reporter);
   if (compilation.archive().quantized) return compilation.quantized_program();
-  if (was_quantized)
-    reporter.warn("archive-float",
-                  "the archive was quantized with other shapes or end nodes, so it runs in float");
+  compilation.warn_if_outdated();
   return compilation.float_program(example_inputs);
 }
 
-Program load_for_mapping(const ModelSource& source, const Options& options, Reporter& reporter) {
+std::pair<Program, MappingSettings> load_for_mapping(const ModelSource& source, const Options& options,
+                                                     Reporter& reporter) {
   check_options(options);
   OpenedFile file = open_model(source);
-  if (auto* program = std::get_if<Program>(&file)) return adjusted(std::move(*program), options, reporter);
+  if (auto* program = std::get_if<Program>(&file))
+    return {adjusted(std::move(*program), options, reporter),
+            options.directives.value_or(Directives{}).mapping};
   Compilation compilation(std::get<Archive>(std::move(file)), options, reporter);
-  return compilation.is_quantized() && !compilation.needs_samples() ? compilation.quantized_program()
-                                                                    : compilation.float_program();
+  compilation.warn_if_outdated();
+  return {compilation.is_quantized() && !compilation.needs_samples() ? compilation.quantized_program()
+                                                                     : compilation.nominal_program(reporter),
+          compilation.archive().directives.mapping};
 }
 
 Program load_quantized(const ModelSource& source, const Options& options, Reporter& reporter) {

@@ -18,15 +18,18 @@ Staged optimize(const ModelSource& source, const Options& options, Reporter& rep
 Program compile(const ModelSource& source, const Options& options, Reporter& reporter);
 
 // The last stage alone. A float program is mapped as if it had 8 bits.
-Mapping map_program(const Program& program, Hardware hardware, const MappingOptions& options);
+Mapping map_program(const Program& program, Hardware hardware, const MappingOptions& options,
+                    const MappingSettings& settings, Reporter& reporter);
 
 // What any model file runs as: a program as it is, an archive as far as it has come, and ONNX in float.
 // `example_inputs` specialises an ONNX file, as for import_onnx.
 Program load(const ModelSource& source, const Options& options, Reporter& reporter,
              const std::map<std::string, Tensor>& example_inputs = {});
 
-// The same, except that a model that brings its own scales is quantized with them, as `compile` would.
-Program load_for_mapping(const ModelSource& source, const Options& options, Reporter& reporter);
+// The same, with the settings for its mapping. A model that brings its own scales is quantized with them, as
+// `compile` would. A float one has the precisions that are forced on it, and then cannot be run.
+std::pair<Program, MappingSettings> load_for_mapping(const ModelSource& source, const Options& options,
+                                                     Reporter& reporter);
 
 // A program as it is, or else the model quantized, with no mapping. Throws Error `usage` for a program with
 // settings that would quantize it again.

@@ -18,13 +18,14 @@ constexpr double kMostRescaling = 16;
 // Where moved elements end up: an input of a node that computes. `labels` has that input's shape, and says
 // where each element came from.
 struct Arrival {
-  const Node* node;  // null for an output of the graph
+  const Node* node;  // null for an output of the graph, or a value that must be kept
   size_t input;
   Tensor labels;
 };
 
-void follow_moves(const Graph& graph, ValueId value, const Tensor& labels, std::vector<Arrival>& arrivals) {
-  if (graph.is_output(value)) arrivals.push_back({nullptr, 0, labels});
+void follow_moves(const Graph& graph, const std::set<ValueId>& kept, ValueId value, const Tensor& labels,
+                  std::vector<Arrival>& arrivals) {
+  if (graph.is_output(value) || kept.contains(value)) arrivals.push_back({nullptr, 0, labels});
   for (const NodeId id : graph.value(value).users) {
     const Node& user = graph.node(id);
     const auto input = static_cast<size_t>(std::ranges::find(user.inputs, value) - user.inputs.begin());
@@ -36,7 +37,7 @@ void follow_moves(const Graph& graph, ValueId value, const Tensor& labels, std::
     std::vector<ValueId> inputs = {move.add_input("labels", Type::of(labels))};
     if (user.is<Gather>()) inputs.push_back(move.add_constant(*graph.constant(user.input(1))));
     move.add_output("moved", move.add(user.op, inputs));
-    follow_moves(graph, user.output(), evaluate(move, {labels})[0], arrivals);
+    follow_moves(graph, kept, user.output(), evaluate(move, {labels})[0], arrivals);
   }
 }
 
@@ -81,7 +82,7 @@ struct Rescaling {
 
 class Balancer {
  public:
-  explicit Balancer(Graph& graph) : graph_(graph) {
+  Balancer(Graph& graph, const std::set<ValueId>& kept) : graph_(graph), kept_(kept) {
     const auto is_product = [](const Node* node) { return node->is<MatMul>(); };
     if (std::ranges::none_of(rounding_layers(graph), is_product)) return;
     for (const Node* layer : weighted_layers(graph)) {
@@ -112,8 +113,8 @@ class Balancer {
   void find_feeds(const Node& layer) {
     const Shape& shape = graph_.shape(layer.output());
     std::vector<Arrival> arrivals;
-    follow_moves(graph_, layer.output(), labelled(shape, [&](int64_t at) { return at % shape.channels(); }),
-                 arrivals);
+    follow_moves(graph_, kept_, layer.output(),
+                 labelled(shape, [&](int64_t at) { return at % shape.channels(); }), arrivals);
     std::vector<int> readers(shape.channels());
     for (const Arrival& arrival : arrivals) {
       std::vector<bool> read(readers.size());
@@ -151,7 +152,7 @@ class Balancer {
   void balance_scores(const Node& node, const Feed& keys) {
     // Moving every key by the same vector moves each row of scores by one number, which a softmax ignores.
     const Node* reader = graph_.sole_user(node.output());
-    const bool centres = reader != nullptr && reader->is<Softmax>() &&
+    const bool centres = reader != nullptr && reader->is<Softmax>() && !kept_.contains(node.output()) &&
                          std::ranges::count(reader->inputs, node.output()) == 1 &&
                          reader->input() == node.output();
     const auto centre = [&](size_t index) { return centres ? lane(keys, index).mean() : 0; };
@@ -178,7 +179,7 @@ class Balancer {
     if (shape.with(-2, 1) != graph_.shape(node.input(1)).with(-2, 1)) return;
     std::vector<Arrival> arrivals;
     follow_moves(
-        graph_, node.output(),
+        graph_, kept_, node.output(),
         labelled(shape,
                  [&](int64_t at) { return at / (shape[-2] * shape[-1]) * shape[-1] + at % shape[-1]; }),
         arrivals);
@@ -227,6 +228,7 @@ class Balancer {
   }
 
   Graph& graph_;
+  const std::set<ValueId>& kept_;
   std::map<std::pair<NodeId, size_t>, Feed> feeds_;  // by MatMul and operand
   Statistics statistics_;
   std::map<NodeId, Rescaling> rescalings_;
@@ -234,8 +236,9 @@ class Balancer {
 
 }  // namespace
 
-void balance_products(Graph& graph, const Samples& samples, const Workshop& shop) {
-  Balancer(graph).run(samples, shop);
+void balance_products(Graph& graph, const Samples& samples, const Workshop& shop,
+                      const std::set<ValueId>& kept) {
+  Balancer(graph, kept).run(samples, shop);
 }
 
 }  // namespace headrace

@@ -51,7 +51,7 @@ std::set<ValueId> values_with_features(const Graph& graph) {
 
 class ClassBuilder {
  public:
-  explicit ClassBuilder(const Graph& graph) : graph_(graph) {
+  ClassBuilder(const Graph& graph, bool by_channel) : graph_(graph) {
     for (const Node* node : graph.nodes()) {
       if (node->device == Device::npu) add_node(*node);
     }
@@ -60,7 +60,7 @@ class ClassBuilder {
       if (slots_.contains(value)) featured.insert(families.find(slots_.at(value).family));
     }
     for (const ValueId value : values) {
-      if (!featured.contains(families.find(slots_.at(value).family))) tie_channels(value, 1);
+      if (!by_channel || !featured.contains(families.find(slots_.at(value).family))) tie_channels(value, 1);
     }
   }
 
@@ -127,8 +127,8 @@ class ClassBuilder {
 
 }  // namespace
 
-ScaleClasses::ScaleClasses(const Graph& graph) {
-  ClassBuilder builder(graph);
+ScaleClasses::ScaleClasses(const Graph& graph, bool by_channel) {
+  ClassBuilder builder(graph, by_channel);
   values_ = builder.values;
   for (const ValueId value : values_) {
     Member& member = members_[value];

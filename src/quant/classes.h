@@ -12,7 +12,8 @@ namespace headrace {
 // at all form a family, which has one number of bits.
 class ScaleClasses {
  public:
-  explicit ScaleClasses(const Graph& graph);
+  // Without `by_channel`, all of a tensor's channels are in one class.
+  explicit ScaleClasses(const Graph& graph, bool by_channel = true);
 
   // Every value that an NPU node reads or writes as integers.
   std::span<const ValueId> values() const { return values_; }

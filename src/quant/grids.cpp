@@ -57,8 +57,13 @@ struct GridChooser::Pressure {
 };
 
 GridChooser::GridChooser(const Graph& graph, const ScaleClasses& classes, const Statistics& statistics,
-                         ThreadPool& pool)
-    : graph_(graph), classes_(classes), statistics_(statistics), pool_(pool), facts_(classes.class_count()) {
+                         ThreadPool& pool, const RangeRules& rules)
+    : graph_(graph),
+      classes_(classes),
+      statistics_(statistics),
+      pool_(pool),
+      clips_(rules.clips),
+      facts_(classes.class_count()) {
   const LayerDepths depths(graph);
   for (const ValueId value : classes.values()) {
     const Node* producer = graph.producer(value);
@@ -80,10 +85,35 @@ GridChooser::GridChooser(const Graph& graph, const ScaleClasses& classes, const 
   for (const ValueId value : cut_values(graph)) {
     for (const int member : classes.classes(value)) facts_[member].is_result = true;
   }
+  follow(rules);
   weigh_readers();
 }
 
+void GridChooser::follow(const RangeRules& rules) {
+  for (const auto& [value, bounds] : rules.bounds) {
+    for (const int member : classes_.classes(value)) {
+      Interval& possible = facts_[member].possible;
+      possible = {std::max(possible.lowest, bounds.lowest), std::min(possible.highest, bounds.highest)};
+      facts_[member].is_bounded = true;
+    }
+  }
+  for (const auto& [value, range] : rules.forced) {
+    for (const int member : classes_.classes(value)) {
+      Class& facts = facts_[member];
+      facts.forced = facts.forced.value_or(facts.required);
+      facts.forced->include(range);
+    }
+  }
+}
+
+bool GridChooser::is_ruled(ValueId value) const {
+  return std::ranges::any_of(classes_.classes(value), [this](int member) {
+    return facts_[member].forced || facts_[member].is_bounded;
+  });
+}
+
 Interval GridChooser::Class::limited(const Interval& range) const {
+  if (forced) return *forced;
   Interval within = {std::max(range.lowest, possible.lowest), std::min(range.highest, possible.highest)};
   within.include(required);
   return within;
@@ -205,7 +235,7 @@ std::vector<double> GridChooser::widen(const std::vector<double>& finest, const 
     double wanted = usual_scales[facts.family];
     if (finest[index] > 0) {
       // Pixels are whole numbers already, and a grid that fits them has no error at all.
-      if (facts.holds_pixels || !(facts.sensitivity > 0)) continue;
+      if (facts.forced || facts.holds_pixels || !(facts.sensitivity > 0)) continue;
       const double balanced = std::pow(12 * pressures[index].noise / facts.sensitivity, 0.25);
       const double insured = std::sqrt(kNegligibleShare * usual_noises[facts.family] / facts.sensitivity);
       const double whole_range =
@@ -215,6 +245,7 @@ std::vector<double> GridChooser::widen(const std::vector<double>& finest, const 
           std::min({insured,
                     std::max(kMostInsurance * finest[index], pressures[index].noise > 0 ? wanted : 0),
                     whole_range}));
+      if (facts.is_bounded) wanted = std::min(wanted, whole_range);
     }
     scales[index] = std::max(finest[index], std::min(wanted, pressures[index].ceiling));
   }
@@ -226,7 +257,9 @@ Grids GridChooser::choose(const Precision& precision) const {
   std::vector<Interval> family_ranges(classes_.family_count());
   for (const Class& facts : facts_) {
     const int bits = precision.bits_of_family(facts.family);
-    Interval range = facts.seen.count > 0 ? choose_range(facts.seen, bits, facts.depth) : Interval();
+    Interval range;
+    if (facts.seen.count > 0)
+      range = clips_ ? choose_range(facts.seen, bits, facts.depth) : seen_range(facts.seen);
     if (bits > 8) range = {range.lowest * kHeadroom, range.highest * kHeadroom};
     family_ranges[facts.family].include(ranges.emplace_back(facts.limited(range)));
   }

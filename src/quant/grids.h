@@ -12,9 +12,22 @@ namespace headrace {
 struct Precision {
   std::set<int> wide_families;  // whose activations have 16
   std::map<NodeId, int> weight_bits;
+  // What the user has fixed, and no search may change.
+  std::set<int> narrow_families;
+  std::set<NodeId> fixed_weights;
 
-  int bits_of_family(int family) const { return wide_families.contains(family) ? 16 : 8; }
+  int bits_of_family(int family) const {
+    return wide_families.contains(family) && !narrow_families.contains(family) ? 16 : 8;
+  }
   int bits_of_weights(NodeId node) const { return weight_bits.contains(node) ? weight_bits.at(node) : 8; }
+};
+
+// What the user says about ranges. Each includes zero.
+struct RangeRules {
+  bool by_channel = true;
+  bool clips = true;  // or else a range is that of the extremes
+  std::map<ValueId, Interval> forced;
+  std::map<ValueId, Interval> bounds;  // which no channel's range may pass
 };
 
 // Chooses activations' scales, by a model of the noise that each causes in the layers that read it. Noise is
@@ -26,10 +39,13 @@ struct Precision {
 class GridChooser {
  public:
   // All of these must outlive it.
-  GridChooser(const Graph& graph, const ScaleClasses& classes, const Statistics& statistics,
-              ThreadPool& pool);
+  GridChooser(const Graph& graph, const ScaleClasses& classes, const Statistics& statistics, ThreadPool& pool,
+              const RangeRules& rules = {});
 
   Grids choose(const Precision& precision) const;
+
+  // Whether the user has forced or bounded the range of any of its channels.
+  bool is_ruled(ValueId value) const;
 
   // The noise that rounding is expected to add, by family.
   std::vector<double> expected_noise(const Grids& grids) const;
@@ -45,6 +61,8 @@ class GridChooser {
     bool holds_pixels = false;
     // A class that calibration has never shown may yet score as high as those that it has.
     bool is_result = false;
+    bool is_bounded = false;
+    std::optional<Interval> forced;
 
     Interval limited(const Interval& range) const;
   };
@@ -55,6 +73,7 @@ class GridChooser {
   };
   struct Pressure;
 
+  void follow(const RangeRules& rules);
   void weigh_readers();
   std::vector<Pressure> weight_pressure(const std::vector<double>& scales, const Precision& precision) const;
   std::vector<double> widen(const std::vector<double>& finest, const Precision& precision) const;
@@ -63,6 +82,7 @@ class GridChooser {
   const ScaleClasses& classes_;
   const Statistics& statistics_;
   ThreadPool& pool_;
+  bool clips_;
   std::vector<Class> facts_;
   std::vector<Reader> readers_;
 };

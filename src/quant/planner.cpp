@@ -4,13 +4,13 @@
 
 namespace headrace {
 
-Planner::Planner(const Graph& graph, const Samples& samples, const Workshop& shop)
+Planner::Planner(const Graph& graph, const Samples& samples, const Workshop& shop, const RangeRules& rules)
     : graph_(graph),
       shop_(shop),
       layers_(weighted_layers(graph)),
-      classes_(graph),
+      classes_(graph, rules.by_channel),
       statistics_(gather_statistics(graph, values_to_observe(graph, classes_), samples, shop, "calibrating")),
-      chooser_(graph, classes_, statistics_, shop.pool) {}
+      chooser_(graph, classes_, statistics_, shop.pool, rules) {}
 
 Plan Planner::plan(const Precision& precision, Biases biases) const {
   Plan plan = {chooser_.choose(precision)};

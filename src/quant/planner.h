@@ -11,7 +11,7 @@ enum class Biases { kept, corrected };
 class Planner {
  public:
   // `graph` and `shop` must outlive it.
-  Planner(const Graph& graph, const Samples& samples, const Workshop& shop);
+  Planner(const Graph& graph, const Samples& samples, const Workshop& shop, const RangeRules& rules = {});
 
   const Graph& graph() const { return graph_; }
   const ScaleClasses& classes() const { return classes_; }

@@ -123,7 +123,10 @@ std::vector<Upgrade> rank_upgrades(const Planner& planner, const NoiseMeter& met
     const Node& layer = *layers[index];
     const auto cost = static_cast<double>(macs_of(graph, layer) + graph.shape(layer.output()).elements());
     upgrades.push_back({&layer, false, (now[index] - widened[index]) / cost});
-    if (!layer.is<Conv, Dense>() || precision.bits_of_weights(layer.id) != 8) continue;
+    if (!layer.is<Conv, Dense>() || precision.bits_of_weights(layer.id) != 8 ||
+        precision.fixed_weights.contains(layer.id) ||
+        precision.narrow_families.contains(planner.classes().family(layer.input())))
+      continue;
     // The second step doubles the work again, and cannot be taken without the first.
     upgrades.push_back({&layer, true, std::min(widened[index] / (2 * cost), now[index] / (3 * cost))});
   }
@@ -158,6 +161,7 @@ Precision widen_noisy_tensors(const Planner& planner, const NoiseMeter& meter, P
   };
   for (const size_t family :
        order_by(macs.size(), [&](size_t at) { return -urgency(at) / static_cast<double>(macs[at] + 1); })) {
+    if (precision.narrow_families.contains(static_cast<int>(family))) continue;
     const auto [snr, thresholds] = suspects[family];
     const auto cost = static_cast<double>(macs[family]);
     const bool is_cheap = cost <= kCheapShareOfMacs * static_cast<double>(all_macs);
@@ -172,15 +176,21 @@ Precision widen_noisy_tensors(const Planner& planner, const NoiseMeter& meter, P
   return precision;
 }
 
-Precision compress_weights(const Planner& planner, const NoiseMeter& meter, Precision precision, int fifths) {
+Precision compress_weights(const Planner& planner, const NoiseMeter& meter, Precision precision,
+                           double share) {
   const Graph& graph = planner.graph();
   const auto size_of_layer = [&](const Node* layer) {
     return graph.shape(layer->input(kWeights)).elements();
   };
-  const std::vector<const Node*> layers = inner_weighted_layers(graph);
+  std::vector<const Node*> layers = inner_weighted_layers(graph);
+  std::erase_if(layers, [&](const Node* layer) { return precision.fixed_weights.contains(layer->id); });
+  int64_t all = 0;
   int64_t wanted = 0;
-  for (const Node* layer : weighted_layers(graph)) wanted += size_of_layer(layer) * fifths;
-  wanted /= 5;
+  for (const Node* layer : weighted_layers(graph)) {
+    all += size_of_layer(layer);
+    if (precision.bits_of_weights(layer->id) == 4) wanted -= size_of_layer(layer);
+  }
+  wanted += std::llround(share * static_cast<double>(all));
 
   Precision everywhere = precision;
   int64_t available = 0;
@@ -225,7 +235,15 @@ Precision widen_to_reach(const Planner& planner, const NoiseMeter& meter, const 
 std::vector<const Node*> unquantizable_layers(const Planner& planner, const NoiseMeter& meter) {
   constexpr float kRuinousSnr = 20;
   std::vector<const Node*> layers = rounding_layers(planner.graph());
-  std::erase_if(layers, [](const Node* layer) { return layer->is<Conv, Dense>(); });
+  // What a range of the user's ruins is not the layer's fault.
+  const auto is_ruled = [&](const Node& layer) {
+    for (size_t index = 0; index < layer.inputs.size(); ++index) {
+      if (reads_integers(planner.graph(), layer, index) && planner.grids().is_ruled(layer.input(index)))
+        return true;
+    }
+    return planner.grids().is_ruled(layer.output());
+  };
+  std::erase_if(layers, [&](const Node* layer) { return layer->is<Conv, Dense>() || is_ruled(*layer); });
   if (layers.empty()) return {};
   Precision wide;
   for (const Node* layer : layers) apply_upgrade(wide, planner, {layer, false});

@@ -5,6 +5,7 @@
 
 #include "ir/algebra.h"
 #include "quant/balance.h"
+#include "quant/clipping.h"
 #include "quant/kept_scales.h"
 #include "quant/precision.h"
 #include "quant/refine.h"
@@ -121,31 +122,52 @@ void move_to_host(Graph& graph, std::vector<const Node*> layers, Reporter& repor
   }
 }
 
+void equalize(Graph& graph, LayerSettings layers, const Samples& samples, const Workshop& shop) {
+  std::set<ValueId> kept;
+  for (const ForcedRange& range : forced_ranges(graph, layers)) kept.insert(range.value);
+  balance_products(graph, samples, shop, kept);
+}
+
+RangeRules range_rules(const Graph& graph, const QuantizationSettings& settings, const Samples& samples,
+                       const Workshop& shop) {
+  RangeRules rules = {
+      .by_channel = settings.equalizes.value_or(true),
+      .clips = settings.clips_ranges.value_or(true),
+      .bounds = measure_percentiles(graph, bounding_percentiles(graph, settings.layers), samples, shop)};
+  for (const ForcedRange& range : forced_ranges(graph, settings.layers))
+    rules.forced[range.value].include(range.with_zero());
+  return rules;
+}
+
 // Nothing if it has had to move layers to the host, and must start again.
 std::optional<QuantizedGraph> quantize_by_calibration(Graph& graph, const Samples& samples,
                                                       const QuantizeOptions& options, const Workshop& shop) {
   const SampleSplit split(samples);
-  balance_products(graph, split.fitting, shop);
-  const Planner planner(graph, split.fitting, shop);
+  const QuantizationSettings& settings = options.settings;
+  if (settings.equalizes.value_or(true)) equalize(graph, settings.layers, split.fitting, shop);
+  const Planner planner(graph, split.fitting, shop, range_rules(graph, settings, split.fitting, shop));
   const NoiseMeter meter(graph, split.for_measuring(), shop);
 
-  Precision precision;
-  if (options.compression > 0) precision = compress_weights(planner, meter, precision, options.compression);
+  Precision precision = forced_precision(graph, planner.classes(), settings.layers);
+  if (settings.four_bit_share > 0)
+    precision = compress_weights(planner, meter, precision, *settings.four_bit_share);
   Biases biases = Biases::kept;
   Incumbent best(meter, shop.reporter, planner.plan(precision, biases));
-  if (options.level >= 1) {
+  const bool corrects_bias = settings.corrects_bias.value_or(options.level() >= 1);
+  if (options.level() >= 1) {
     const Precision wider = widen_noisy_tensors(planner, meter, precision);
     const Plan widened = planner.plan(wider, biases);
     // The two steps are judged together first, since errors that happen to cancel can hide either's gain.
-    if (best.improves_with(planner.with_corrected_biases(widened))) {
+    if (corrects_bias && best.improves_with(planner.with_corrected_biases(widened))) {
       precision = wider;
       biases = Biases::corrected;
-    } else {
-      if (best.offer("giving noisy tensors 16 bits", widened)) precision = wider;
-      if (best.offer("bias correction", planner.with_corrected_biases(best.plan())))
-        biases = Biases::corrected;
+    } else if (best.offer("giving noisy tensors 16 bits", widened)) {
+      precision = wider;
     }
   }
+  if (corrects_bias && biases == Biases::kept &&
+      best.offer("bias correction", planner.with_corrected_biases(best.plan())))
+    biases = Biases::corrected;
   if (best.noise().snr() < kSuspiciousSnr) {
     if (const std::vector<const Node*> layers = unquantizable_layers(planner, meter); !layers.empty()) {
       move_to_host(graph, layers, shop.reporter);
@@ -154,11 +176,11 @@ std::optional<QuantizedGraph> quantize_by_calibration(Graph& graph, const Sample
   }
   if (options.min_snr)
     best.replace(planner.plan(widen_to_reach(planner, meter, precision, biases, *options.min_snr), biases));
-  if (options.level >= 2) {
+  if (settings.refines_rounding.value_or(options.level() >= 2)) {
     const Plan nearest = best.plan();
     const bool reached = options.min_snr && best.noise().snr() >= *options.min_snr;
-    best.offer("refining the rounding",
-               refine_rounding(graph, nearest, options.level, split.fitting, split.held_out, shop));
+    best.offer("refining the rounding", refine_rounding(graph, nearest, std::max(options.level(), 2),
+                                                        split.fitting, split.held_out, shop));
     if (reached && best.noise().snr() < *options.min_snr) {
       shop.reporter.note("step-undone",
                          "refining the rounding took the worst tensor below --min-snr, and was undone");
@@ -166,9 +188,10 @@ std::optional<QuantizedGraph> quantize_by_calibration(Graph& graph, const Sample
     }
   }
 
+  report_clipping(graph, forced_ranges(graph, settings.layers), samples, shop);
   Findings findings = {.calibration_samples = samples.count,
                        .held_out_samples = split.held_out.count,
-                       .opt_level = options.level};
+                       .opt_level = options.level()};
   record_worst(findings, graph, meter, best.noise(), shop.reporter);
   record_layers(findings, graph, meter, best.plan(), options.analyses_noise);
   return QuantizedGraph{assemble(graph, best.plan()), std::move(findings)};
@@ -197,6 +220,7 @@ QuantizedGraph quantize_graph(Graph graph, const Samples& samples, const Quantiz
                               const Workshop& shop) {
   if (!cut_values(graph).empty() && is_already_quantized(graph))
     return quantize_as_given(graph, samples, shop);
+  prepare_for_overrides(graph, options.settings.layers);
   while (!cut_values(graph).empty()) {
     ensure(samples.count > 0, "quantizing without samples");
     if (auto quantized = quantize_by_calibration(graph, samples, options, shop)) return *std::move(quantized);

@@ -1,15 +1,17 @@
 // From a float graph to a quantized one. docs/quantization.md explains the methods.
 #pragma once
 
+#include "formats/archive/directives.h"
 #include "quant/samples.h"
 
 namespace headrace {
 
 struct QuantizeOptions {
-  int level = 1;        // 0 to 4
-  int compression = 0;  // the fifths of the weights to put in 4 bits
+  QuantizationSettings settings;  // whose layers go by the graph's own names
   std::optional<float> min_snr;
   bool analyses_noise = false;
+
+  int level() const { return settings.opt_level.value_or(1); }
 };
 
 struct QuantizedGraph {

@@ -35,9 +35,14 @@ struct Tail {
 
 }  // namespace
 
-Interval choose_range(const ChannelStatistics& channel, int bits, double depth) {
+Interval seen_range(const ChannelStatistics& channel) {
   Interval seen;
   seen.include({-channel.troughs.values()[0], channel.peaks.values()[0]});
+  return seen;
+}
+
+Interval choose_range(const ChannelStatistics& channel, int bits, double depth) {
+  const Interval seen = seen_range(channel);
   if (seen.width() == 0) return seen;
   const double steps = std::ldexp(1.0, bits) - 1;
   const double slope = channel.nonzero * seen.width() / (6 * steps * steps) /

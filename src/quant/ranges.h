@@ -15,6 +15,9 @@ struct Interval {
   }
 };
 
+// From the lowest value to the highest, zero included.
+Interval seen_range(const ChannelStatistics& channel);
+
 // The range, zero included, with the least expected squared error on data that calibration has not seen:
 // rounding inside it, and clipping beyond. Each end's tail is taken as exponential, and fitted to the
 // samples' extremes. So a channel that has given millions of values is clipped a little, and one that has

@@ -1,6 +1,7 @@
 // A model between stages, and its file: docs/formats.md.
 #pragma once
 
+#include "formats/archive/directives.h"
 #include "formats/onnx/import.h"
 #include "program/program.h"
 
@@ -35,7 +36,8 @@ struct Archive {
   ImageOptions image_options;
   OutputOptions output_options;
   std::optional<Program> quantized;  // with no mapping yet
-  HEADRACE_FIELDS(name, target, source, parse_options, image_options, output_options, quantized)
+  Directives directives;
+  HEADRACE_FIELDS(name, target, source, parse_options, image_options, output_options, quantized, directives)
 };
 
 // Its tensors are views of `file`, and `name` is for messages. Throws Error `archive-read` or
