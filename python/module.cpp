@@ -13,6 +13,7 @@
 #include "bridge.h"
 #include "driver/model.h"
 #include "driver/open.h"
+#include "driver/script.h"
 #include "driver/stages.h"
 #include "driver/summary.h"
 #include "formats/onnx/operators.h"
@@ -43,6 +44,18 @@ void read_choice(const nb::dict& settings, const char* key, std::optional<E>& va
   if (name) value = parse_choice<E>(key, *name);
 }
 
+// Each script is its path or name, its text unless it is a file, and the folder of the files that it names.
+std::vector<ScriptSource> read_scripts_setting(const nb::dict& settings) {
+  std::vector<std::tuple<nb::bytes, std::optional<nb::bytes>, nb::bytes>> given;
+  read_setting(settings, "scripts", given);
+  std::vector<ScriptSource> scripts;
+  scripts.reserve(given.size());
+  for (const auto& [path, text, folder] : given)
+    scripts.push_back(
+        {from_bytes(path), text ? std::optional(from_bytes(*text)) : std::nullopt, from_bytes(folder)});
+  return scripts;
+}
+
 Options options_from(const nb::dict& settings) {
   Options options;
   read_setting(settings, "net_name", options.name);
@@ -57,6 +70,7 @@ Options options_from(const nb::dict& settings) {
   read_choice(settings, "resize_mode", options.image.resize_mode);
   read_choice(settings, "postprocess", options.output.head);
   read_setting(settings, "labels", options.output.labels);
+  options.scripts = read_scripts_setting(settings);
   read_path(settings, "calib_path", options.calibration.path);
   std::vector<ArrayFromPython> arrays;
   read_setting(settings, "calib_arrays", arrays);
@@ -105,6 +119,11 @@ std::shared_ptr<LazyModel> compile_model(const nb::bytes& path, const std::optio
   Listener reporter(listener);
   return without_gil(
       [&] { return std::make_shared<LazyModel>(compile(source, options, reporter), options.threads); });
+}
+
+void check_scripts(const nb::dict& settings, nb::handle listener) {
+  Listener reporter(listener);
+  read_scripts(read_scripts_setting(settings), reporter);
 }
 
 std::shared_ptr<LazyModel> load_model(const nb::bytes& path, const std::optional<nb::bytes>& content,
@@ -230,6 +249,7 @@ void define_module(nb::module_& module) {
              arg("example_inputs"));
   module.def("profile", profile_model, arg("path"), arg("content").none(), arg("settings"), arg("listener"),
              arg("page"));
+  module.def("check_scripts", check_scripts);
   module.def("read_labels", [](const nb::bytes& path) { return read_labels(from_bytes(path)); });
   module.def("operators_page", operators_page);
   define_client(module);

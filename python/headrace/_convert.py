@@ -37,6 +37,16 @@ def model_source(model: ModelLike) -> tuple[bytes, bytes | None]:
     return b"model", model.SerializeToString()
 
 
+def script_source(script: Path) -> tuple[bytes, bytes | None, bytes]:
+    """A model script's name, its text unless it is a file, and the folder of the files that it names."""
+    if not isinstance(script, str | os.PathLike):
+        raise error("usage", f"a model script is a path or its text, not {type(script).__name__}")
+    is_text = isinstance(script, str) and (not script or "(" in script or "\n" in script)
+    if is_text and not os.path.isfile(script):
+        return b"script", str(script).encode(errors="replace"), b""
+    return os.fsencode(script), None, b""
+
+
 def pack(arrays: Arrays) -> list[PackedArray]:
     packed = []
     for name, values in arrays.items() if isinstance(arrays, Mapping) else [("", arrays)]:

@@ -3,12 +3,12 @@
 import json
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from headrace import _core
-from headrace._convert import Arrays, Listener, ModelLike, Path, model_source, pack
+from headrace._convert import Arrays, Listener, ModelLike, Path, model_source, pack, script_source
 from headrace._program import Program
 
 Shapes = Mapping[str, Sequence[int]]
@@ -21,6 +21,7 @@ def compile(
     calib: Path | Arrays | None = None,
     *,
     target: Path | None = None,
+    script: Path | None = None,
     opt_level: int | None = None,
     compression_level: int | None = None,
     min_snr: float | None = None,
@@ -52,7 +53,8 @@ def compile(
 
     `calib` is a folder of images, a file of arrays, an array, or a dict of arrays by input name. Arrays stack
     the model's inputs along a new axis 0, or along a batch axis of 1. The target is "hailo8" and the level 1,
-    unless they are given here or by an archive. Notes go to stderr, unless `quiet`.
+    unless they are given here or by an archive. `script` is a model script (.alls), as a path or as text; the
+    other arguments override it. Notes go to stderr, unless `quiet`.
     """
     settings = _settings(locals())
     if isinstance(calib, str | os.PathLike):
@@ -91,6 +93,7 @@ def profile(
     model: ModelLike | Program,
     *,
     target: Path | None = None,
+    script: Path | None = None,
     batch: int | None = None,
     like_dfc: bool = False,
     link_lanes: int | None = None,
@@ -125,6 +128,8 @@ def _settings(arguments: Mapping[str, object]) -> dict[str, object]:
     for key, value in arguments.items():
         if key in ("start_node_names", "end_node_names") and isinstance(value, str):
             settings[key] = [value]
+        elif key == "script" and value is not None:
+            settings["scripts"] = [script_source(cast(Path, value))]
         elif key in ("mean", "std") and value is not None:
             settings[key] = np.asarray(value).ravel().tolist()
         elif key == "input_shapes" and isinstance(value, Mapping):

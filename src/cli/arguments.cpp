@@ -64,6 +64,12 @@ class Flags {
     return option("--net-name", options_.name, "NAME", "The network's name; the file's by default");
   }
 
+  Flags& script() {
+    each("--script,--model-script", "FILE", "A model script (.alls); flags override what it says",
+         [&scripts = options_.scripts](const std::string& path) { scripts.push_back({path}); });
+    return *this;
+  }
+
   Flags& graph() {
     group_ = "Graph";
     each("--input-shape", "NAME=1,3,640,640", "An input's sizes; repeat it for several inputs",
@@ -197,6 +203,7 @@ void add_commands(CLI::App& app, Arguments& arguments) {
       .required("MODEL", model, source)
       .required("-o,--output", arguments.output, "The program to write (.hrp)")
       .naming()
+      .script()
       .quantization()
       .noise_analysis()
       .mapping()
@@ -207,6 +214,7 @@ void add_commands(CLI::App& app, Arguments& arguments) {
       .required("MODEL", model, source)
       .required("-o,--output", arguments.output, "The archive to write (.hra)")
       .naming()
+      .script()
       .images()
       .graph()
       .general();
@@ -214,6 +222,7 @@ void add_commands(CLI::App& app, Arguments& arguments) {
       .required("MODEL", model, source)
       .required("-o,--output", arguments.output, "The archive to write (.hra)")
       .naming()
+      .script()
       .quantization()
       .noise_analysis()
       .images()
@@ -238,6 +247,7 @@ void add_commands(CLI::App& app, Arguments& arguments) {
               "The images, if they are not found near the labels")
       .option("--float", arguments.evaluation.float_model, "FILE", "The ONNX file to compare a program with")
       .option("--limit", arguments.evaluation.limit, "N", "Use only this many samples, spread evenly")
+      .script()
       .thresholds()
       .quantization()
       .images()
@@ -248,6 +258,7 @@ void add_commands(CLI::App& app, Arguments& arguments) {
       .required("--to", arguments.format, "qdq: standard ONNX, with QuantizeLinear and DequantizeLinear",
                 "FORMAT")
       .required("-o,--output", arguments.output, "The file to write (.onnx)")
+      .script()
       .quantization()
       .images()
       .graph()
@@ -261,6 +272,7 @@ void add_commands(CLI::App& app, Arguments& arguments) {
       .required("MODEL", model, any)
       .option("-o,--output", arguments.output, "FILE", "Write a report that opens in a browser (.html)")
       .naming()
+      .script()
       .mapping()
       .graph()
       .general();

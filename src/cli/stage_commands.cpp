@@ -16,7 +16,9 @@ namespace {
 template <class Work>
 void run_stage(const Arguments& arguments, std::string_view done, Work work) {
   const auto start = std::chrono::steady_clock::now();
-  check_output_path(arguments.output, {arguments.model.path, arguments.options.calibration.path});
+  std::vector<std::string> inputs = {arguments.model.path, arguments.options.calibration.path};
+  for (const ScriptSource& script : arguments.options.scripts) inputs.push_back(script.path);
+  check_output_path(arguments.output, inputs);
   const Program program = work();
   const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   if (arguments.json) {

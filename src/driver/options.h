@@ -17,6 +17,14 @@ inline ModelSource source_of(const Archive& archive) {
   return {archive.name, std::nullopt, std::make_shared<const Archive>(archive)};
 }
 
+// A model script (.alls): a file, or text that `path` only names in messages.
+struct ScriptSource {
+  std::string path;
+  std::optional<std::string> text;
+  // Where the files that it names are. By default beside the script, or for text the working directory.
+  std::string folder;
+};
+
 struct CalibrationOptions {
   static constexpr int64_t kDefaultSize = 64;
 
@@ -48,6 +56,8 @@ struct Options {
   ImageOptions image;
   OutputOptions output;
   std::optional<Directives> directives;  // replace those of an archive
+  // Read in order, as one script. They replace an archive's, and any other option here overrides them.
+  std::vector<ScriptSource> scripts;
 
   CalibrationOptions calibration;
   std::optional<int> opt_level;

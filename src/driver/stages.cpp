@@ -9,6 +9,7 @@
 #include "driver/layer_lookup.h"
 #include "driver/open.h"
 #include "driver/preprocessing.h"
+#include "driver/script.h"
 #include "lower/lower.h"
 #include "quant/kept_scales.h"
 #include "quant/overrides.h"
@@ -36,6 +37,7 @@ class Compilation {
       : archive_(std::move(archive)), options_(options), reporter_(reporter), dump_(options.dump_dir) {
     const bool was_quantized = archive_.quantized.has_value();
     apply_options(archive_, options);
+    apply_scripts(archive_, options, reporter);
     is_outdated_ = was_quantized && !archive_.quantized;
   }
 
@@ -248,6 +250,8 @@ Program adjusted(Program program, const Options& options, Reporter& reporter) {
     throw Error("usage", "a compiled program cannot be edited or quantized again",
                 "give those settings to `headrace compile`");
   }
+  if (!options.scripts.empty())
+    throw Error("usage", "a model script cannot change a compiled program", "give it to `headrace compile`");
   program.preprocessing = choose_preprocessing(options.image, program.preprocessing,
                                                inputs.empty() ? Shape() : inputs[0].type.shape, reporter);
   if (!options.output.labels.empty()) set_labels(program.postprocessing, options.output.labels);

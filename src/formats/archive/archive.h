@@ -28,6 +28,14 @@ struct OutputOptions {
   HEADRACE_FIELDS(head, labels)
 };
 
+// A model script as the user wrote it, so that an archive needs no other file.
+struct ModelScript {
+  std::string name;  // for messages
+  std::string text;
+  std::map<std::string, std::string> files;  // the text of those that it names, by the path that it gives
+  HEADRACE_FIELDS(name, text, files)
+};
+
 struct Archive {
   std::string name;
   std::string target;
@@ -37,7 +45,9 @@ struct Archive {
   OutputOptions output_options;
   std::optional<Program> quantized;  // with no mapping yet
   Directives directives;
-  HEADRACE_FIELDS(name, target, source, parse_options, image_options, output_options, quantized, directives)
+  std::vector<ModelScript> scripts;  // what the directives were translated from, if anything
+  HEADRACE_FIELDS(name, target, source, parse_options, image_options, output_options, quantized, directives,
+                  scripts)
 };
 
 // Its tensors are views of `file`, and `name` is for messages. Throws Error `archive-read` or

@@ -1,0 +1,17 @@
+// From model scripts (.alls) to directives: docs/migration.md.
+#pragma once
+
+#include "dfc/script/layers.h"
+#include "formats/archive/archive.h"
+
+namespace headrace {
+
+// The paths that a script gives, whose text belongs in its `files`.
+std::vector<ScriptValue> files_named_by(const ModelScript& script);
+
+// Reads the scripts in order, as one. With no model they are only checked, and layer names are left as they
+// are. Throws Error `script-syntax`, `script-command`, `script-argument` or `no-such-layer`.
+Directives translate_scripts(std::span<const ModelScript> scripts, const ScriptedModel* model,
+                             Reporter& reporter);
+
+}  // namespace headrace

@@ -1,0 +1,21 @@
+// Model scripts on their way into a compilation: docs/migration.md.
+//
+// A caller only fills `Options::scripts`. Every stage then reads them, keeps them in `Archive::scripts` with
+// the NMS files that they name, and turns them into the archive's directives. Scripts that are given replace
+// the archive's, so the same one given twice applies once, and an archive that was quantized with it stays
+// quantized.
+#pragma once
+
+#include "base/reporter.h"
+#include "driver/options.h"
+
+namespace headrace {
+
+// Reads and checks scripts, which needs no model. Throws Error `file-read`, `script-syntax`, `script-command`
+// or `script-argument`.
+std::vector<ModelScript> read_scripts(const std::vector<ScriptSource>& sources, Reporter& reporter);
+
+// For an archive that has taken the other options. Also throws Error `no-such-layer`.
+void apply_scripts(Archive& archive, const Options& options, Reporter& reporter);
+
+}  // namespace headrace
