@@ -150,6 +150,44 @@ class Flags {
     return *this;
   }
 
+  Flags& zoo_recipe() {
+    ZooRequest& zoo = arguments_.zoo;
+    option("NAME", zoo.network, "", "A network of the zoo, such as yolov11n");
+    option("--yaml", zoo.recipe_file, "FILE", "A recipe of your own, instead of NAME's");
+    option("--zoo-dir", zoo.zoo_folder, "DIR", "A checkout of hailo_model_zoo; the installed one by default");
+    return option("--hw-arch", options_.target, "NAME", cat(join(target_names()), "; hailo8 by default"));
+  }
+
+  Flags& zoo_model() {
+    return zoo_recipe().option("--ckpt", arguments_.zoo.checkpoint, "FILE", "The ONNX file");
+  }
+
+  Flags& zoo_output(const std::string& extension) {
+    return option("-o,--output", arguments_.output, "FILE",
+                  cat("What to write; NAME", extension, " by default"));
+  }
+
+  Flags& zoo_script() {
+    ZooRequest& zoo = arguments_.zoo;
+    option("--har", zoo.archive, "FILE", "An archive or a HAR to go on from, instead of --ckpt");
+    script();
+    flag("--performance", zoo.for_performance, "Search longest for a fast mapping");
+    option("--classes", zoo.classes, "N", "The number of classes that the model was trained for");
+    option("--calib-path,--calib", options_.calibration.path, "PATH",
+           "A folder of images, or a file of arrays");
+    option("--calib-size", options_.calibration.size, "N", "The most samples to use, spread evenly");
+    app_.add_option("--resize", zoo.resize, "Take frames of this height and width, and scale them")
+        ->type_name("N")
+        ->expected(2);
+    choice("--input-conversion", zoo.conversion, "Take frames of another format");
+    return *this;
+  }
+
+  Flags& zoo_target() {
+    choice("--target", arguments_.zoo_target, "The model to score");
+    return *this;
+  }
+
   void general() {
     group_ = "General";
     option("--threads", options_.threads, "N", "By default, one for each core that may be used");
@@ -285,8 +323,56 @@ void add_commands(CLI::App& app, Arguments& arguments) {
       .general();
 }
 
+void add_zoo_commands(CLI::App& app, Arguments& arguments) {
+  CLI::App& zoo =
+      *app.add_subcommand("zoo", "Follow a recipe of the vendor's model zoo, with hailomz's flags");
+  zoo.require_subcommand(1);
+  const auto stage = [&](const std::string& name, Command command, const std::string& purpose) {
+    return Flags(zoo, arguments, name, command, purpose).zoo_model();
+  };
+  stage("parse", zoo_parse_command, "Read a model, and cut it as the recipe says")
+      .zoo_output(".hra")
+      .images()
+      .graph()
+      .general();
+  stage("optimize", zoo_optimize_command, "Quantize it")
+      .zoo_script()
+      .zoo_output(".hra")
+      .images()
+      .graph()
+      .general();
+  stage("compile", zoo_compile_command, "Quantize and map it, and write a program")
+      .zoo_script()
+      .zoo_output(".hrp")
+      .images()
+      .graph()
+      .general();
+  stage("profile", zoo_profile_command, "Map it, and estimate its speed on the NPU")
+      .zoo_script()
+      .zoo_output(".html")
+      .graph()
+      .general();
+  stage("eval", zoo_eval_command, "Measure its accuracy")
+      .zoo_script()
+      .zoo_target()
+      .required("--data-path,--data", arguments.evaluation.data,
+                "Class folders, a label list, COCO JSON or data.yaml", "PATH")
+      .option("--images", arguments.evaluation.images, "DIR",
+              "The images, if they are not found near the labels")
+      .option("--data-count", arguments.evaluation.limit, "N", "Use only this many samples, spread evenly")
+      .images()
+      .graph()
+      .general();
+  Flags(zoo, arguments, "info", zoo_info_command, "Show what headrace takes from a recipe")
+      .zoo_recipe()
+      .general();
+}
+
 Error usage_error(const CLI::App& app, const CLI::ParseError& error, std::span<const char* const> words) {
   const std::vector<CLI::App*> chosen = app.get_subcommands();
+  if (!chosen.empty() && chosen[0]->get_require_subcommand_min() > 0)
+    return usage_error(*chosen[0], error, words.subspan(1));
+  const std::string group = app.get_parent() == nullptr ? "" : app.get_name() + " ";
   std::vector<std::string> known;
   if (chosen.empty()) {
     for (const CLI::App* command : app.get_subcommands({})) known.push_back(command->get_name());
@@ -296,14 +382,14 @@ Error usage_error(const CLI::App& app, const CLI::ParseError& error, std::span<c
     }
   }
   const std::string help =
-      cat("see `headrace ", chosen.empty() ? "" : chosen[0]->get_name() + " ", "--help`");
+      cat("see `headrace ", group, chosen.empty() ? "" : chosen[0]->get_name() + " ", "--help`");
   for (std::string word : words) {
     word = word.substr(0, word.find('='));
     if ((!chosen.empty() && !word.starts_with("--")) || std::ranges::count(known, word) > 0) continue;
     const std::vector<std::string> near = near_matches(word, known, 1);
     return {"usage",
-            chosen.empty() ? cat("there is no command ", ticked(word))
-                           : cat("`", chosen[0]->get_name(), "` has no flag ", ticked(word)),
+            chosen.empty() ? cat("there is no command ", ticked(group + word))
+                           : cat("`", group, chosen[0]->get_name(), "` has no flag ", ticked(word)),
             near.empty() ? help : cat("did you mean ", ticked(near[0]), "?")};
   }
   return {"usage", printable(error.what()), help};
@@ -324,6 +410,7 @@ Arguments parse_arguments(int count, const char* const* words) {
       "Example:\n  headrace compile yolov8n.onnx --calib images/ -o yolo.hrp\n  headrace run yolo.hrp "
       "photo.jpg --draw boxes.jpg");
   add_commands(app, arguments);
+  add_zoo_commands(app, arguments);
   try {
     app.parse(count, words);
   } catch (const CLI::Success& request) {

@@ -4,8 +4,11 @@
 #include "driver/evaluate/evaluate.h"
 #include "driver/model.h"
 #include "driver/options.h"
+#include "driver/zoo.h"
 
 namespace headrace {
+
+HEADRACE_ENUM(ZooTarget, full_precision, emulator, hardware)
 
 struct Arguments;
 using Command = void (*)(const Arguments&, Terminal&);
@@ -16,6 +19,7 @@ struct Arguments {
   ModelSource model;
   Options options;
   std::string output;
+  bool may_replace_model = false;
   std::string format;
   bool json = false;
   Verbosity verbosity = Verbosity::normal;
@@ -32,6 +36,9 @@ struct Arguments {
   std::optional<std::string> layer;
   std::optional<int64_t> runs;
   bool by_layer = false;
+
+  ZooRequest zoo;
+  std::optional<ZooTarget> zoo_target;
 };
 
 // With no command, the line only asked for help or the version, which has been printed. Throws Error `usage`.

@@ -15,4 +15,11 @@ void inspect_command(const Arguments& arguments, Terminal& terminal);
 void profile_command(const Arguments& arguments, Terminal& terminal);
 void bench_command(const Arguments& arguments, Terminal& terminal);
 
+void zoo_parse_command(const Arguments& arguments, Terminal& terminal);
+void zoo_optimize_command(const Arguments& arguments, Terminal& terminal);
+void zoo_compile_command(const Arguments& arguments, Terminal& terminal);
+void zoo_profile_command(const Arguments& arguments, Terminal& terminal);
+void zoo_eval_command(const Arguments& arguments, Terminal& terminal);
+void zoo_info_command(const Arguments& arguments, Terminal& terminal);
+
 }  // namespace headrace

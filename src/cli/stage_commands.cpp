@@ -16,7 +16,8 @@ namespace {
 template <class Work>
 void run_stage(const Arguments& arguments, std::string_view done, Work work) {
   const auto start = std::chrono::steady_clock::now();
-  std::vector<std::string> inputs = {arguments.model.path, arguments.options.calibration.path};
+  std::vector<std::string> inputs = {arguments.options.calibration.path};
+  if (!arguments.may_replace_model) inputs.push_back(arguments.model.path);
   for (const ScriptSource& script : arguments.options.scripts) inputs.push_back(script.path);
   check_output_path(arguments.output, inputs);
   const Program program = work();

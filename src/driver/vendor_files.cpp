@@ -1,16 +1,17 @@
 #include "driver/vendor_files.h"
 
 #include "base/file.h"
-#include "dfc/har/translate.h"
 #include "driver/open.h"
+#include "driver/stages.h"
 #include "program/program_file.h"
 
 namespace headrace {
 namespace {
 
-bool har_can_be_imported(const Har& har, const std::string& path, Reporter& reporter) {
+bool har_can_be_imported(const ModelSource& source, Reporter& reporter) {
   try {
-    translate_har(har, path);
+    Reporter silent;
+    load_float(source, {}, silent);
     return true;
   } catch (const Error& error) {
     const Diagnostic& refusal = error.diagnostic();
@@ -28,7 +29,7 @@ VendorFile inspect_vendor_file(const ModelSource& source, Reporter& reporter) {
     file = {.hef = parse_hef(bytes, source.path), .is_model = false};
   } else if (is_har(bytes)) {
     file.har = parse_har(bytes, source.path);
-    file.is_model = har_can_be_imported(*file.har, source.path, reporter);
+    file.is_model = har_can_be_imported({source.path, bytes}, reporter);
     if (file.har->hef) file.hef = parse_hef(*file.har->hef, source.path);
   } else if (is_program_file(bytes) && is_named_as_hef(source.path)) {
     reporter.warn(

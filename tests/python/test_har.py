@@ -8,6 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 import headrace
 from hars import HarBuilder
+from headrace.dfc import ClientRunner, InferenceContext
 from support import reference, snr
 
 RNG = np.random.default_rng(0)
@@ -148,6 +149,27 @@ def test_names_and_the_chip_survive_the_stages(cli, tmp_path):
     assert {"ew_mult3", "conv41", "concat9"} <= set(layers)
     assert "/m/Conv" in layers["conv41"]["onnx_nodes"]
     assert "transpose" not in {layer["type"] for layer in layers.values()}
+
+
+def test_the_hars_script_applies_once(cli, tmp_path):
+    script = "normalization1 = normalization([1, 2, 3, 4], [2, 2, 2, 2])"
+    har, path = one_layer("valid"), tmp_path / "net.har"
+    har.save(path, {"net.alls": script.encode()}, model_script="net.alls")
+    cli("parse", path, "-o", "net.hra")
+    (tmp_path / "net.alls").write_text(script)
+    cli("parse", path, "--script", "net.alls", "-o", "again.hra")
+    wanted = convolve(windows((X - [1, 2, 3, 4]) / 2, 3, 1, 0, 0), CONV)
+    for name in ("net.har", "net.hra", "again.hra"):
+        assert snr(wanted, headrace.load(tmp_path / name).run({INPUT: X})["layer7"]) > 100
+    har.save(path, {"net.alls": b"normalization(["}, model_script="net.alls")
+    assert "warning[har-script]: the HAR's script is left out" in cli("parse", path, "-o", "net.hra").stderr
+
+
+@pytest.mark.parametrize("case", ["valid", "scale", "nearest"])
+def test_the_runner_keeps_the_layout(case, tmp_path):
+    runner = ClientRunner(har=one_layer(case).save(tmp_path / "net.har"))
+    with runner.infer_context(InferenceContext.SDK_NATIVE) as context:
+        assert snr(LAYERS[case][3], runner.infer(context, X)) > 100
 
 
 def test_an_unknown_type_is_refused_but_can_be_inspected(cli, tmp_path):

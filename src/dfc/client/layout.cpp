@@ -30,13 +30,18 @@ std::vector<int> axes_kept_by(const SourceNode& node, int rank) {
   return axes;
 }
 
+std::optional<int> stated_channel_axis(const SourceModel& model, const std::string& tensor, int rank) {
+  const auto stated = model.metadata.find(channel_axis_key(tensor));
+  for (int axis = 1; stated != model.metadata.end() && axis < rank; ++axis) {
+    if (stated->second == cat(axis)) return axis;
+  }
+  return std::nullopt;
+}
+
 // Follows an input through its first readers, up to one that cares.
 int channels_of_input(const ParsedSource& source, const std::string& input, const Shape& shape) {
   const int rank = shape.rank();
-  const auto stated = source.model.metadata.find(channel_axis_key(input));
-  for (int axis = 1; stated != source.model.metadata.end() && axis < rank; ++axis) {
-    if (stated->second == cat(axis)) return axis;
-  }
+  if (const std::optional<int> axis = stated_channel_axis(source.model, input, rank)) return *axis;
   std::vector<int> axes = axes_kept_by({}, rank);
   std::string tensor = input;
   for (const SourceNode& node : source.model.graph.nodes) {
@@ -81,6 +86,7 @@ ChannelAxes::ChannelAxes(const ParsedSource& source) {
         axis = static_cast<int>(std::ranges::find(kept, rank + of(input)) - kept.begin());
       }
       axis = axis_demanded_by(node, rank).value_or(axis);
+      axis = stated_channel_axis(source.model, output, rank).value_or(axis);
       axes_.emplace(output, axis == 0 ? -1 : axis - rank);
     }
   }

@@ -27,7 +27,7 @@ class ChannelAxes {
   std::map<std::string, int> axes_;
 };
 
-// Overrides what the ops suggest for an input. It is kept in the model's metadata, and so in an archive.
+// Overrides what the ops suggest for a tensor. It is kept in the model's metadata, and so in an archive.
 void state_channel_axis(SourceModel& model, const std::string& input, int axis);
 
 // [-1, H, W, C], where the first axis of `shape` is the batch, and missing sizes are 1.

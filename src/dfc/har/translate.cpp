@@ -4,13 +4,17 @@
 #include <cctype>
 #include <filesystem>
 
+#include "dfc/client/layout.h"
 #include "dfc/har/layer_writer.h"
+#include "dfc/script/translate.h"
 #include "io/npy.h"
 
 namespace headrace {
 namespace {
 
-constexpr const char* kHarRemainderKey = "har_remainder";
+// Keys of the metadata, for what is said once there is someone to tell.
+constexpr const char* kHarWasQuantized = "har_was_quantized";
+constexpr const char* kHarScriptFault = "har_script_fault";
 
 bool is_har_port(const HarLayer& layer) {
   return layer.type == "input_layer" || layer.type == "output_layer";
@@ -53,6 +57,7 @@ SourcePort har_port(const HarLayer& layer) {
 void write_har_layer(HarTranslation& whole, const HarLayer& layer) {
   HarLayerWriter out(whole, layer);
   refuse_unknown_har_settings(out);
+  state_channel_axis(whole.model, layer.name, layer.shape.rank() - 1);
   SourceGraph& graph = whole.model.graph;
   if (layer.type == "input_layer") {
     graph.inputs.push_back(har_port(layer));
@@ -75,6 +80,26 @@ void check_har_shapes(const Har& har, const SourceModel& model, const std::strin
     if (facts == imported.tensors.end() || facts->second.type.shape == layer.shape) continue;
     throw damaged_har(path, cat("layer ", ticked(layer.name), " is said to give ", layer.shape,
                                 ", but its parameters make that ", facts->second.type.shape));
+  }
+}
+
+// The paths in the script are of another machine, so nothing is read from disk.
+std::vector<ModelScript> scripts_of_har(const Har& har, SourceModel& model) {
+  if (!har.script || har.graph_includes_script) return {};
+  std::vector<ModelScript> scripts = {{"the HAR's script", std::string(har.script->text())}};
+  try {
+    for (const ScriptValue& path : files_named_by(scripts[0])) {
+      scripts[0].files[path.text] = har.nms_config ? har.nms_config->text() : "{}";
+      if (!har.nms_config)
+        model.metadata[kHarScriptFault] =
+            "the HAR lacks its script's NMS file, so the usual thresholds apply";
+    }
+    Reporter silent;
+    translate_scripts(scripts, nullptr, silent);
+    return scripts;
+  } catch (const Error& error) {
+    model.metadata[kHarScriptFault] = cat("the HAR's script is left out: ", error.diagnostic().message);
+    return {};
   }
 }
 
@@ -106,20 +131,21 @@ Archive translate_har(const Har& har, const std::string& path) {
   });
   model.producer = cat("Dataflow Compiler ", har.compiler_version);
   model.opset = HarTranslation::kOpset;
-  if (har.state != "hailo_model") model.metadata[kHarRemainderKey] = "quantization and mapping";
-  if (har.script && !har.graph_includes_script)
-    model.metadata[kHarRemainderKey] = "script, quantization and mapping";
+  if (har.state != "hailo_model") model.metadata[kHarWasQuantized] = "yes";
   normalize(model.graph);
   check_har_shapes(har, model, path);
+  std::vector<ModelScript> scripts = scripts_of_har(har, model);
   return {.name = har.name.empty() ? std::filesystem::path(path).stem().string() : har.name,
           .target = target_of_har(har),
-          .source = std::move(model)};
+          .source = std::move(model),
+          .scripts = std::move(scripts)};
 }
 
 void note_har_remainder(const SourceModel& model, Reporter& reporter) {
-  if (!model.metadata.contains(kHarRemainderKey)) return;
-  reporter.note("har-float", cat("the HAR's float graph and weights are used, and not the vendor's ",
-                                 printable(model.metadata.at(kHarRemainderKey))));
+  if (model.metadata.contains(kHarWasQuantized))
+    reporter.note("har-float", "the HAR's float model is used, and not the vendor's quantization or mapping");
+  if (const auto fault = model.metadata.find(kHarScriptFault); fault != model.metadata.end())
+    reporter.warn("har-script", printable(fault->second), "--script gives the model another");
 }
 
 }  // namespace headrace

@@ -6,7 +6,7 @@
 
 namespace headrace {
 
-// The HAR's float graph and weights as a source model, which keeps the vendor's layer names. Each layer's
+// The HAR's float graph, weights and script as an archive that keeps the vendor's layer names. Each layer's
 // output is a channels-last tensor of the same name. Throws Error `har-read` or `har-unsupported`.
 Archive translate_har(const Har& har, const std::string& path);
 
