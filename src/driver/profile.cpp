@@ -156,6 +156,9 @@ Profile profile_with(const Program& program, const Options& options, const Mappi
 
 Profile profile(const Program& program, const Options& options) {
   check_options(options);
+  if (!options.scripts.empty())
+    throw Error("usage", "a model script cannot change a compiled program",
+                "profile the ONNX file or an archive");
   Reporter silent;
   return profile_with(program, options, options.directives.value_or(Directives{}).mapping, silent);
 }

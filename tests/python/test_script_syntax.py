@@ -81,6 +81,10 @@ def test_what_is_like_nothing_known_only_warns():
     assert "no setting `colour` of `performance_param`" in setting
 
 
+def test_an_empty_script_is_pointed_out():
+    assert check("# set_seed(1)\n") == ["note[script-empty]: `script` has no commands"]
+
+
 def test_what_has_no_effect_is_listed_once():
     (note,) = check("""
         allocator_param(timeout=25m)

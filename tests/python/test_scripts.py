@@ -224,7 +224,7 @@ def test_nms_follows_its_file_and_squashes_scores_once(cli, sigmoids):
         {"stride": stride, "reg_layer": boxes, "cls_layer": f"net/{scores}"}
         for stride, (boxes, scores) in zip(heads.STRIDES, layers, strict=True)
     ]
-    config = {"nms_scores_th": 0.6, "nms_iou_th": 0.4, "classes": 80, "bbox_decoders": decoders}
+    config = {"nms_scores_th": 0.6, "nms_iou_th": "0.4", "classes": 80, "bbox_decoders": decoders}
     write(cli, json.dumps(config), "nms.json")
     script = 'normalization([128], [64])\nnms_postprocess("nms.json", meta_arch=yolov8, engine=cpu)\n'
     script += "".join(f"change_output_activation({scores}, sigmoid)\n" for _, scores in layers if sigmoids)
@@ -244,6 +244,12 @@ def test_python_takes_a_path_or_text(cli, model):
     for script in (NORMALIZATION, cli.folder / write(cli, NORMALIZATION)):
         (got,) = headrace.compile(model, PIXELS, script=script, target="cpu").run({"x": PIXELS[:1]}).values()
         assert snr(expected(model, normalized(PIXELS[:1])), got) > 25
+
+
+def test_a_loaded_program_takes_no_script(model):
+    with pytest.raises(headrace.Error, match="cannot change a compiled program") as caught:
+        headrace.profile(headrace.load(model), script=NORMALIZATION)
+    assert caught.value.code == "usage"
 
 
 def test_eval_and_export_take_a_script(cli, model):

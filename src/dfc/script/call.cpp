@@ -8,8 +8,9 @@
 namespace headrace {
 namespace {
 
+// Quotes around it do no harm.
 std::optional<double> number_in(const ScriptValue& value) {
-  if (value.kind != ScriptValue::Kind::word) return std::nullopt;
+  if (value.kind == ScriptValue::Kind::glob) return std::nullopt;
   const std::string_view text = std::string_view(value.text).substr(value.text.starts_with('+') ? 1 : 0);
   double number = 0;
   const auto [stop, fault] = std::from_chars(text.data(), text.data() + text.size(), number);

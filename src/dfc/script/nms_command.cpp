@@ -16,7 +16,7 @@ constexpr std::string_view kDecoderKeys =
 ScriptCall members_of(const GivenValue& object, std::string_view title, std::string_view keys,
                       Reporter& reporter) {
   if (object.value().kind != ScriptValue::Kind::object) throw object.must_be("a list of {objects}");
-  const ScriptCall members(title, object.place(), object.value().members);
+  ScriptCall members(title, object.place(), object.value().members);
   members.check_keywords(words_of(keys), reporter);
   return members;
 }

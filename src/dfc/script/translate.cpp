@@ -72,7 +72,7 @@ void declare_targets(const ScriptStatement& statement, ScriptLayers& layers) {
 class IdleCommands {
  public:
   void add(const ScriptCommand& command, const ScriptCall& call) {
-    if (command.read == nullptr) keywords_[command.name];
+    if (command.read == nullptr) keywords_.try_emplace(command.name);
     for (const std::string& keyword : words_of(command.idle_keywords)) {
       if (call.keyword(keyword)) keywords_[command.name].insert(keyword);
     }
@@ -124,6 +124,7 @@ Directives translate_scripts(std::span<const ModelScript> scripts, const Scripte
   for (const ModelScript& script : scripts) {
     translation.script = &script;
     const std::vector<ScriptStatement> statements = parse_statements(script.name, script.text);
+    if (statements.empty()) reporter.note("script-empty", cat(ticked(script.name), " has no commands"));
     for (const ScriptStatement& statement : statements) declare_targets(statement, translation.layers);
     for (const ScriptStatement& statement : statements) {
       const ScriptCommand* command = find_command(statement, reporter);
