@@ -39,6 +39,11 @@ std::vector<double> squares_by_input(const LayerWeights& weights, int64_t output
   return squares;
 }
 
+bool ends_in_sigmoid(const Node* node) {
+  const Activation* activation = node == nullptr ? nullptr : final_activation(node->op, node->inputs.size());
+  return activation != nullptr && activation->is(Math::sigmoid);
+}
+
 // A grid may be wider than its channel's range. The spare room goes where the family's other channels reach.
 int32_t zero_point_for(const Interval& range, const Interval& family, double scale, int32_t highest_code) {
   const double below = range.lowest - family.lowest - range.lowest / 8;
@@ -72,12 +77,13 @@ GridChooser::GridChooser(const Graph& graph, const ScaleClasses& classes, const 
       Class& facts = facts_[members[c]];
       facts.family = classes.family(value);
       if (is_moved(graph, value)) {
-        if (const auto* pad = producer->as<Pad>()) facts.required.include({pad->value, pad->value});
+        if (const auto* pad = producer->as<Pad>()) facts.padding.include({pad->value, pad->value});
         continue;
       }
       facts.depth = producer == nullptr ? 0 : depths.fraction(*producer);
       facts.seen.merge(statistics.at(value)[c]);
       facts.possible.include(possible_range(producer));
+      facts.is_chance |= ends_in_sigmoid(producer);
       facts.holds_pixels |= members.size() <= 4 && graph.rank(value) == 4 &&
                             (producer == nullptr || producer->device == Device::host);
     }
@@ -100,7 +106,7 @@ void GridChooser::follow(const RangeRules& rules) {
   for (const auto& [value, range] : rules.forced) {
     for (const int member : classes_.classes(value)) {
       Class& facts = facts_[member];
-      facts.forced = facts.forced.value_or(facts.required);
+      facts.forced = facts.forced.value_or(facts.padding);
       facts.forced->include(range);
     }
   }
@@ -115,7 +121,9 @@ bool GridChooser::is_ruled(ValueId value) const {
 Interval GridChooser::Class::limited(const Interval& range) const {
   if (forced) return *forced;
   Interval within = {std::max(range.lowest, possible.lowest), std::min(range.highest, possible.highest)};
-  within.include(required);
+  // A class that calibration never shows has chances near 0, which no headroom would take to 1.
+  if (is_result && is_chance) within.include({0, std::min(possible.highest, 1.0)});
+  within.include(padding);
   return within;
 }
 

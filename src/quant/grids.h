@@ -54,13 +54,14 @@ class GridChooser {
   struct Class {
     ChannelStatistics seen;
     Interval possible;
-    Interval required;       // padding values
+    Interval padding;
     double sensitivity = 0;  // the noise caused by a unit of error power in this class
     double depth = 0;
     int family = 0;
     bool holds_pixels = false;
     // A class that calibration has never shown may yet score as high as those that it has.
     bool is_result = false;
+    bool is_chance = false;
     bool is_bounded = false;
     std::optional<Interval> forced;
 

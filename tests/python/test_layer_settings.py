@@ -102,6 +102,20 @@ def test_a_forced_output_range_and_another_on_its_reader(cli, chain):
     )
 
 
+def test_a_class_that_calibration_never_shows_can_still_score(cli):
+    net = Net()
+    scores = net.Conv(net.input("x", [1, 3, 8, 8]), net.weights(2, 3, 1, 1), np.float32([0, -12]))
+    archive = directed(
+        cli, net.save(cli.folder / "m.onnx", scores), edits={"activations": [{"activation": "sigmoid"}]}
+    )
+    np.save(cli.folder / "x.npy", SAMPLES)
+    cli("optimize", archive, "--calib", "x.npy", "-o", "q.hra")
+    (function,) = read_index(cli.folder / "q.hra")["archive"]["quantized"]["functions"]
+    layer = next(layer for layer in function["layers"] if layer["name"] == "conv1")
+    grid = function["values"][layer["outputs"][0]]["type"]["quantization"]
+    assert np.multiply(grid["scales"], 2 ** grid["bits"] - 1) == pytest.approx(1)
+
+
 def test_percentiles_bound_a_range(cli, chain):
     quantized = Quantized(cli, chain, layers=[{"layer": "conv5", "output_percentiles": between(0, 90)}])
     assert quantized.run().max() == pytest.approx(np.percentile(*float_outputs(chain), 90), rel=0.02)
