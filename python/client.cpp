@@ -53,10 +53,18 @@ auto analysed_noise(const Archive& self, const Arrays& samples, int64_t count, n
   return std::tuple(ratios, noise_advice(program));
 }
 
+Archive scripted_archive(const Archive& self, const nb::bytes& path, const std::optional<nb::bytes>& text,
+                         bool appends, nb::handle listener) {
+  const ScriptSource script = {from_bytes(path), text ? std::optional(from_bytes(*text)) : std::nullopt};
+  return reporting_to(listener,
+                      [&](Reporter& reporter) { return with_script(self, script, appends, reporter); });
+}
+
 std::shared_ptr<ClientSession> open_session(const Archive& self, const std::string& stage,
-                                            nb::handle listener) {
+                                            std::optional<float> score_threshold, nb::handle listener) {
   return reporting_to(listener, [&](Reporter& reporter) {
-    return std::make_shared<ClientSession>(self, parse_choice<ClientStage>("stage", stage), reporter);
+    return std::make_shared<ClientSession>(self, parse_choice<ClientStage>("stage", stage), score_threshold,
+                                           reporter);
   });
 }
 
@@ -100,7 +108,17 @@ void define_client(nb::module_& module) {
       .def("name", [](const Archive& self) { return to_bytes(self.name); })
       .def("target", [](const Archive& self) { return to_bytes(self.target); })
       .def("is_quantized", [](const Archive& self) { return self.quantized.has_value(); })
-      .def("calibration_size", [](const Archive&) { return CalibrationOptions::kDefaultSize; })
+      .def("calibration_size",
+           [](const Archive& self) {
+             return self.directives.quantization.calibration_size.value_or(CalibrationOptions::kDefaultSize);
+           })
+      .def("scripts",
+           [](const Archive& self) {
+             std::vector<nb::bytes> texts;
+             for (const ModelScript& script : self.scripts) texts.push_back(to_bytes(script.text));
+             return texts;
+           })
+      .def("with_script", scripted_archive, arg("path"), arg("text").none(), arg("appends"), arg("listener"))
       .def("save",
            [](const Archive& self, const nb::bytes& path) {
              check_output_path(from_bytes(path));
@@ -131,7 +149,7 @@ void define_client(nb::module_& module) {
              return reporting_to(listener,
                                  [&](Reporter& reporter) { return with_parameters(self, values, reporter); });
            })
-      .def("session", open_session);
+      .def("session", open_session, arg("stage"), arg("score_threshold").none(), arg("listener"));
 }
 
 }  // namespace headrace

@@ -1,9 +1,13 @@
 #include "driver/client.h"
 
+#include <set>
+
 #include "dfc/client/hn_writer.h"
 #include "dfc/client/parameters.h"
+#include "driver/edits/edits.h"
 #include "driver/network.h"
 #include "driver/open.h"
+#include "driver/script.h"
 #include "driver/stages.h"
 #include "program/program_file.h"
 
@@ -13,6 +17,8 @@ namespace {
 // The model as it was parsed, before any script.
 Archive without_script(Archive archive) {
   archive.quantized.reset();
+  archive.scripts.clear();
+  archive.directives = {};
   return archive;
 }
 
@@ -50,6 +56,46 @@ std::vector<ClientPort> client_ports(const std::vector<PortType>& ports, const C
   return described;
 }
 
+// Nothing unless the script has `nms_postprocess`.
+std::optional<NmsLayout> nms_layout_of(const ModelEdits& edits, const Program& program,
+                                       const ParsedSource& native) {
+  if (!edits.detector || !program.postprocessing.detects()) return std::nullopt;
+  const std::string& input = native.imported.graph.inputs()[0].name;
+  const std::vector<int64_t> own = nhwc_sizes(*native.data_shape(input), ChannelAxes(native).of(input));
+  const std::vector<InputEdit> steps = steps_before(edits, input);
+  const auto resize = std::ranges::find(steps, InputStep::resize, &InputEdit::step);
+  const auto [height, width] = resize == steps.end() ? std::array{own[1], own[2]} : resize->size;
+  return NmsLayout{program.postprocessing, edits.detector->max_per_class.value_or(NmsLayout::kUsualProposals),
+                   static_cast<int>(height), static_cast<int>(width)};
+}
+
+ScriptedEnds scripted_ends(const ModelEdits& edits, const Program& program, const ParsedSource& native) {
+  ScriptedEnds ends;
+  std::set<std::string> taken;
+  for (const SourceLayer& layer : native.layers) taken.insert(layer.name());
+  for (const auto& [input, type] : input_types(program)) {
+    ends.inputs[input].shape = type.shape;
+    for (const InputEdit& edit : steps_before(edits, input)) {
+      const std::string kind = edit.step == InputStep::normalize ? "normalization"
+                               : edit.step == InputStep::resize  ? "resize"
+                                                                 : "format_conversion";
+      std::string name = edit.name;
+      for (int number = 1; name.empty() || !taken.insert(name).second; ++number) name = cat(kind, number);
+      ends.inputs[input].steps.push_back({name, kind});
+    }
+  }
+  if (const std::optional<NmsLayout> nms = nms_layout_of(edits, program, native)) {
+    ends.nms_layer = cat(nms->head.head, "_nms_postprocess");
+    ends.nms_sizes = nhwc_sizes(nms->shape(), -1);
+  }
+  return ends;
+}
+
+void warn_of_discarding(std::string_view reason, Reporter& reporter) {
+  reporter.warn("quantization-discarded", cat(reason, ", so the model is no longer quantized"),
+                "call optimize() again");
+}
+
 }  // namespace
 
 Archive translate_model(const ModelSource& source, const Options& options,
@@ -83,6 +129,25 @@ Archive open_client_archive(const ModelSource& source, const Options& options) {
   return std::move(*archive);
 }
 
+Archive with_script(Archive archive, const ScriptSource& script, bool appends, Reporter& reporter) {
+  const bool was_quantized = archive.quantized.has_value();
+  if (appends) {
+    Archive longer = without_script(archive);
+    longer.scripts = archive.scripts;
+    const ModelScript added = read_scripts({script}, reporter).front();
+    if (std::ranges::count(longer.scripts, added) == 0) longer.scripts.push_back(added);
+    apply_scripts(longer, {}, reporter);
+    archive.scripts = longer.scripts;
+    apply_options(archive, {.directives = longer.directives});
+  } else {
+    apply_scripts(archive, {.scripts = {script}}, reporter);
+  }
+  if (!archive.quantized) load_float(source_of(archive), {}, reporter);
+  if (was_quantized && !archive.quantized)
+    warn_of_discarding("the script asks for another model than the one that was optimized", reporter);
+  return archive;
+}
+
 std::string compile_to_bytes(const Archive& archive, Reporter& reporter) {
   std::string bytes;
   write_program(compile(source_of(archive), {}, reporter), [&](std::string_view piece) { bytes += piece; });
@@ -94,8 +159,17 @@ std::string compile_to_bytes(const Archive& archive, Reporter& reporter) {
   return bytes;
 }
 
-std::string hn_of(const Archive& archive, bool /*is_scripted*/, Reporter& /*reporter*/) {
-  return write_hn(NativeNetwork(archive).source(), archive.name, {});
+std::string hn_of(const Archive& archive, bool is_scripted, Reporter& reporter) {
+  const ModelEdits& edits = archive.directives.edits;
+  if (!is_scripted || edits == ModelEdits{})
+    return write_hn(NativeNetwork(archive).source(), archive.name, {});
+  const Program program = load_float(source_of(archive), {}, reporter);
+  // The edits may have ended the model earlier.
+  Archive cut = archive;
+  cut.parse_options.end_nodes.clear();
+  for (const PortType& output : output_types(program)) cut.parse_options.end_nodes.push_back(output.name);
+  const NativeNetwork native(edits == ModelEdits{edits.inputs} ? archive : cut);
+  return write_hn(native.source(), archive.name, scripted_ends(edits, program, native.source()));
 }
 
 std::vector<NamedTensor> parameters_of(const Archive& archive) {
@@ -112,22 +186,40 @@ Archive with_parameters(Archive archive, std::span<const NamedTensor> values, Re
   const std::vector<LayerParameter> parameters = layer_parameters(NativeNetwork(archive).source());
   if (assign_parameters(archive.source, parameters, archive.name, values) && archive.quantized) {
     archive.quantized.reset();
-    reporter.warn("quantization-discarded", "the weights have changed, so the model is no longer quantized",
-                  "call optimize() again");
+    warn_of_discarding("the weights have changed", reporter);
   }
   return archive;
 }
 
-ClientSession::ClientSession(const Archive& archive, ClientStage stage, Reporter& reporter)
+ClientSession::ClientSession(const Archive& archive, ClientStage stage, std::optional<float> score_threshold,
+                             Reporter& reporter)
     : program_(program_at(archive, stage, reporter)) {
-  const ChannelAxes axes(NativeNetwork(archive).source());
+  const NativeNetwork native(archive);
+  const ChannelAxes axes(native.source());
   inputs_ = client_ports(input_types(program_), axes);
   outputs_ = client_ports(output_types(program_), axes);
+  if (stage != ClientStage::native) nms_ = nms_layout_of(archive.directives.edits, program_, native.source());
+  if (!nms_) {
+    if (score_threshold)
+      reporter.note("argument-ignored", "`nms_score_threshold` has no effect without nms_postprocess");
+    return;
+  }
+  if (const int64_t batch = inputs_[0].type.shape[0]; batch != 1) {
+    throw Error("not-offered", cat("headrace does not offer NMS for a model with a batch of ", batch),
+                "give net_input_shapes a batch of 1");
+  }
+  float& threshold = nms_->head.score_threshold;
+  threshold = score_threshold.value_or(threshold);
+  if (std::clamp(threshold, 0.0F, 1.0F) != threshold)
+    throw Error("usage", cat("nms_score_threshold is ", threshold, ", but must be from 0 to 1"));
+  outputs_ = {{"nms", {DType::float32, nms_->shape()}}};
 }
 
 std::vector<NamedTensor> ClientSession::run(std::span<const NamedTensor> arrays) {
   std::call_once(prepared_, [this] { model_ = std::make_unique<Model>(program_, 0); });
-  return model_->run(arrays);
+  std::vector<NamedTensor> results = model_->run(arrays);
+  if (nms_) results = {{outputs_[0].name, boxes_by_class(results, *nms_)}};
+  return results;
 }
 
 }  // namespace headrace

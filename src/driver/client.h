@@ -2,6 +2,7 @@
 // A step returns a new archive, so one that fails has changed nothing.
 #pragma once
 
+#include "dfc/client/nms_layout.h"
 #include "driver/model.h"
 #include "driver/options.h"
 
@@ -13,6 +14,9 @@ Archive translate_model(const ModelSource& source, const Options& options,
 
 // An archive of ours or the vendor's, as far as it has come. Throws Error `file-kind`.
 Archive open_client_archive(const ModelSource& source, const Options& options);
+
+// The script replaces the archive's own, or follows them. It is checked against the model at once.
+Archive with_script(Archive archive, const ScriptSource& script, bool appends, Reporter& reporter);
 
 // The bytes of the mapped program, with the warning that they are no HEF.
 std::string compile_to_bytes(const Archive& archive, Reporter& reporter);
@@ -37,16 +41,20 @@ struct ClientPort {
 // One stage of a model, ready to run.
 class ClientSession {
  public:
-  ClientSession(const Archive& archive, ClientStage stage, Reporter& reporter);
+  // `score_threshold` overrides that of a script's `nms_postprocess`.
+  ClientSession(const Archive& archive, ClientStage stage, std::optional<float> score_threshold,
+                Reporter& reporter);
 
   const std::vector<ClientPort>& inputs() const { return inputs_; }
   const std::vector<ClientPort>& outputs() const { return outputs_; }
+  // With `nms_postprocess`, the one output is as boxes_by_class gives it.
   std::vector<NamedTensor> run(std::span<const NamedTensor> arrays);
 
  private:
   Program program_;
   std::vector<ClientPort> inputs_;
   std::vector<ClientPort> outputs_;
+  std::optional<NmsLayout> nms_;
   std::once_flag prepared_;
   std::unique_ptr<Model> model_;
 };

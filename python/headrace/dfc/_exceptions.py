@@ -36,6 +36,8 @@ _BY_START_OF_CODE: dict[str, type[Error]] = {
     "archive-": InvalidHNError,
     "har-": InvalidHNError,
     "script-": AllocatorScriptParserException,
+    "model-edit": AllocatorScriptParserException,
+    "no-such-layer": AllocatorScriptParserException,
     "nms-": NMSConfigPostprocessException,
     "postprocess": NMSConfigPostprocessException,
     "constraint": BackendAllocatorException,

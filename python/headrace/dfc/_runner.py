@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from headrace import _core
-from headrace._convert import Listener, ModelLike, Path, model_source, pack, text, unpack
+from headrace._convert import Listener, ModelLike, Path, model_source, pack, script_source, text, unpack
 from headrace._error import error
 from headrace.dfc._datasets import Array, Dataset, Feeder, load_arrays
 from headrace.dfc._definitions import Dims, InferenceContext, States
@@ -94,6 +94,11 @@ class ClientRunner:
         return text(self._archive.name()) if self._archive else None
 
     @property
+    def model_script(self) -> str | None:
+        scripts = self._archive.scripts() if self._archive else []
+        return "\n".join(map(text, scripts)) if scripts else None
+
+    @property
     def hef(self) -> bytes | None:
         """What `compile` last gave, unless the model has changed since. It is no HEF."""
         return self._program
@@ -142,6 +147,13 @@ class ClientRunner:
         """Writes a headrace archive, whatever the file's name. The vendor's tools do not read it."""
         self._messages.ignore(compilation_only=compilation_only, params_serialization=params_serialization)
         self._model("save_har").save(os.fsencode(har_path))
+
+    @vendor_exceptions()
+    def load_model_script(self, model_script: Path, append: bool = False) -> Hn:
+        """Takes a script's text or its path, in place of the last one unless `append`. Returns the layers."""
+        path, content, _ = script_source(model_script)
+        self._adopt(self._model("load_model_script").with_script(path, content, append, self._messages))
+        return self.get_hn_dict()
 
     @vendor_exceptions()
     def optimize_full_precision(self, calib_data: Dataset | None = None, data_type: object = None) -> None:
@@ -194,6 +206,7 @@ class ClientRunner:
         self,
         inference_context: InferenceContext,
         device_ids: object = None,
+        nms_score_threshold: float | None = None,
     ) -> Iterator[Context]:
         """Prepares one form of the model for `infer`."""
         if inference_context == InferenceContext.SDK_HAILO_HW:
@@ -206,7 +219,7 @@ class ClientRunner:
         stage = _STAGES[inference_context]
         archive = self._quantized("infer_context") if stage == "quantized" else self._model("infer_context")
         with vendor_exceptions():
-            session = archive.session(stage, self._messages)
+            session = archive.session(stage, nms_score_threshold, self._messages)
         yield Context(inference_context, Feeder(session))
 
     @vendor_exceptions()
@@ -303,7 +316,7 @@ class ClientRunner:
     def _samples(
         self, archive: _core.Archive, dataset: Dataset, count: int, setting: str
     ) -> dict[str, Array]:
-        feeder = Feeder(archive.session("fp_optimized", self._messages))
+        feeder = Feeder(archive.session("fp_optimized", None, self._messages))
         stacks = feeder.read(dataset, count)
         if len(stacks[0]) > count:
             used = f"using {count} of the {len(stacks[0])} samples"

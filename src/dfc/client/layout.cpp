@@ -19,16 +19,6 @@ std::optional<int> axis_demanded_by(const SourceNode& node, int rank) {
   return node.op == "MatMul" || node.op == "LayerNormalization" ? std::optional(rank - 1) : std::nullopt;
 }
 
-// The axis of its input that each axis of a node's output stands for, if the two have one rank.
-std::vector<int> axes_kept_by(const SourceNode& node, int rank) {
-  std::vector<int> axes(rank);
-  std::iota(axes.begin(), axes.end(), 0);
-  if (node.op != "Transpose") return axes;
-  const std::vector<int64_t> order =
-      attribute_or(node, "perm", std::vector<int64_t>(axes.rbegin(), axes.rend()));
-  std::ranges::transform(order, axes.begin(), [rank](int64_t axis) { return (axis + rank) % rank; });
-  return axes;
-}
 
 std::optional<int> stated_channel_axis(const SourceModel& model, const std::string& tensor, int rank) {
   const auto stated = model.metadata.find(channel_axis_key(tensor));
@@ -58,6 +48,16 @@ int channels_of_input(const ParsedSource& source, const std::string& input, cons
 }
 
 }  // namespace
+
+std::vector<int> axes_kept_by(const SourceNode& node, int rank) {
+  std::vector<int> axes(rank);
+  std::iota(axes.begin(), axes.end(), 0);
+  if (node.op != "Transpose") return axes;
+  const std::vector<int64_t> order =
+      attribute_or(node, "perm", std::vector<int64_t>(axes.rbegin(), axes.rend()));
+  std::ranges::transform(order, axes.begin(), [rank](int64_t axis) { return (axis + rank) % rank; });
+  return axes;
+}
 
 const Shape* ParsedSource::data_shape(const std::string& tensor) const {
   const auto facts = imported.tensors.find(tensor);

@@ -54,6 +54,10 @@ class ParameterSearch {
       if (const auto* held = std::get_if<Tensor>(&found->second)) tensor = *held;
     } else if (const SourceNode* maker = producer(name)) {
       if (maker->op == "Identity") return stored(producers_.at(name), 0);
+      if (maker->op == "Transpose") {
+        const std::optional<Tensor> before = stored(producers_.at(name), 0);
+        if (before) tensor = with_axes_in(*before, axes_kept_by(*maker, before->shape().rank()));
+      }
       if (maker->op == "Constant") tensor = attribute_or(*maker, "value", Tensor());
     }
     return tensor.size() > 0 && is_float(tensor.dtype()) ? std::optional(tensor) : std::nullopt;
