@@ -9,7 +9,7 @@ import pytest
 import headrace
 from headrace import dfc
 from headrace.dfc import ClientRunner, InferenceContext, States
-from scenery import Split, codes, make_scene
+from scenery import Split, codes, make_scene, write_scenes
 from support import EXAMPLE, reference, snr
 from test_client_runner import NATIVE, QUANTIZED, SAMPLES, cube, expected, infer, nhwc, refused, translated
 
@@ -55,6 +55,8 @@ def test_the_usual_flow_normalizes_once_and_finds_the_objects(cli):
     assert min(map(snr, infer(runner, NATIVE, pixels / 255), heads)) > 20
     found, wanted = (headrace.load(model).detect(pixels[0], score_threshold=0.5) for model in (path, EXAMPLE))
     assert wanted
+    write_scenes(cli.folder / "scenes", 4)
+    assert min(cli.json("eval", path, "--float", EXAMPLE, "--data", "scenes")["snr"].values()) > 20
     assert sorted(box.class_index for box in found) == sorted(box.class_index for box in wanted)
 
 

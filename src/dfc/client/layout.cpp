@@ -19,7 +19,6 @@ std::optional<int> axis_demanded_by(const SourceNode& node, int rank) {
   return node.op == "MatMul" || node.op == "LayerNormalization" ? std::optional(rank - 1) : std::nullopt;
 }
 
-
 std::optional<int> stated_channel_axis(const SourceModel& model, const std::string& tensor, int rank) {
   const auto stated = model.metadata.find(channel_axis_key(tensor));
   for (int axis = 1; stated != model.metadata.end() && axis < rank; ++axis) {

@@ -2,6 +2,7 @@
 
 #include "driver/arrays.h"
 #include "driver/open.h"
+#include "driver/preprocessing.h"
 #include "driver/stages.h"
 
 namespace headrace {
@@ -16,8 +17,22 @@ std::string interface_text(const Program& program) {
   return cat(text(input_types(program)), " to ", text(output_types(program)));
 }
 
+// A program that takes plain pixels, from a file that does not, has had a script put the normalization
+// inside.
+std::optional<InputEdit> normalization_inside(const Program& program, const Archive& archive) {
+  const auto is_plain = [](const Preprocessing& how) {
+    return std::ranges::count(how.mean, 0.0F) == std::ssize(how.mean) &&
+           std::ranges::count(how.std, 1.0F) == std::ssize(how.std);
+  };
+  const std::optional<Preprocessing> stated = preprocessing_in_metadata(archive.source.metadata);
+  if (!program.preprocessing || !is_plain(*program.preprocessing) || !stated || is_plain(*stated) ||
+      archive.directives != Directives{} || program.main().inputs.size() != 1)
+    return std::nullopt;
+  return InputEdit{.step = InputStep::normalize, .mean = stated->mean, .std = stated->std};
+}
+
 // The float model, given the program's shapes, end nodes and processing.
-Program float_twin_of(const Program& program, const ModelSource& source) {
+Program float_twin_of(const Program& program, const ModelSource& source, Reporter& reporter) {
   const OpenedFile file = open_model(source);
   const auto* archive = std::get_if<Archive>(&file);
   if (archive == nullptr) {
@@ -36,6 +51,13 @@ Program float_twin_of(const Program& program, const ModelSource& source) {
   }
   if (std::ranges::equal(graph.outputs, program.main().outputs, {}, &SourcePort::name, &Port::name))
     options.parse.end_nodes.clear();
+
+  if (const std::optional<InputEdit> normalization = normalization_inside(program, *archive)) {
+    options.directives = Directives{.edits = {.inputs = {*normalization}}};
+    reporter.note(
+        "preprocess-metadata",
+        "the program takes plain pixels, and the float model gets them normalized as its metadata says");
+  }
 
   Reporter silent;
   Program twin = load_float(source, options, silent);
@@ -71,7 +93,7 @@ Contenders::Contenders(const ModelSource& source, const std::string& float_model
     return;
   }
   quantized_ = load_quantized(source, options, reporter);
-  if (!float_model.empty()) in_float_ = float_twin_of(*quantized_, {float_model});
+  if (!float_model.empty()) in_float_ = float_twin_of(*quantized_, {float_model}, reporter);
 }
 
 std::optional<Program> Contenders::quantized() const {
