@@ -1,7 +1,7 @@
 """Estimates against the vendor's published frame rates, and the fit of the cost model's free constants.
 
-Every point of a grid of constants is scored on every row. A family's error is then taken at the point that suits
-the other families best, so no figure is measured on a row that helped to choose its constants.
+Every point of a grid of constants is scored on every row. A family's error is then taken at the point that
+suits the other families best, so no figure is measured on a row that helped to choose its constants.
 """
 
 import csv

@@ -85,7 +85,7 @@ class ZooPlanner {
     std::error_code unknown;
     if (!request_.archive.empty()) {
       // Scripts written for `hailomz` pass on the name that it would have given its output.
-      const std::string ours = std::filesystem::path(request_.archive).replace_extension(".hra");
+      std::string ours = std::filesystem::path(request_.archive).replace_extension(".hra");
       if (std::filesystem::exists(request_.archive, unknown) || !std::filesystem::exists(ours, unknown))
         return request_.archive;
       reporter_.note("zoo-archive",

@@ -82,6 +82,7 @@ TEST(ThreadPool, SurvivesManyShortLoops) {
 }
 
 TEST(ThreadPool, CanBeUsedAndDroppedInAForkedChild) {
+  if (std::getenv("QEMU_CPU") != nullptr) GTEST_SKIP() << "qemu cannot start a thread after a fork";
   auto pool = std::make_unique<ThreadPool>(3);
   const auto use_and_drop = [&] {
     alarm(10);

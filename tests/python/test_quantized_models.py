@@ -48,7 +48,7 @@ def quantized(folder, model, samples, form, codes, per_channel, **settings):
 
 
 def reference(source, inputs):
-    """ONNX Runtime, with weights made unsigned where it would multiply them by an instruction that saturates."""
+    """ONNX Runtime, with weights made unsigned where its product of signed ones would saturate."""
     model = (
         onnx.load_from_string(source.SerializeToString())
         if isinstance(source, onnx.ModelProto)
