@@ -8,10 +8,10 @@ namespace headrace {
 namespace {
 
 std::string har_text(const Har& har, bool lists_layers) {
-  const std::string text = cat(printable(har.name), ": vendor HAR\n",
-                               table_text({{"state", printable(har.state)},
-                                           {"compiler", printable(har.compiler_version)},
-                                           {"chip", printable(har.chip)}}));
+  std::string text = cat(printable(har.name), ": vendor HAR\n",
+                         table_text({{"state", printable(har.state)},
+                                     {"compiler", printable(har.compiler_version)},
+                                     {"chip", printable(har.chip)}}));
   if (!lists_layers) return text;
   std::vector<std::vector<std::string>> rows = {{"layer", "type", "output", "original names"}};
   for (const HarLayer& layer : har.layers) {

@@ -145,7 +145,8 @@ class Grower {
 
   int product(int x) {
     const Shape shape = net_.shape(x);
-    if (shape.rank() < 2 || shape.rows() > kMaxElements / shape[-2]) return net_.dense(x, draw(1, 24 * scale_));
+    if (shape.rank() < 2 || shape.rows() > kMaxElements / shape[-2])
+      return net_.dense(x, draw(1, 24 * scale_));
     const bool transposes = draw(0, 1) == 0;
     const Shape other = transposes ? shape : shape.with(-2, shape[-1]).with(-1, draw(1, 8));
     return net_.layer(MatMul{transposes},

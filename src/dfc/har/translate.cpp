@@ -126,8 +126,8 @@ Archive translate_har(const Har& har, const std::string& path) {
 
   SourceModel& model = whole.model;
   if (model.graph.outputs.empty()) throw damaged_har(path, "it has no output layer");
-  std::ranges::stable_sort(model.graph.outputs, {}, [&](const SourcePort& port) {
-    return std::ranges::find(har.output_order, port.name);
+  std::ranges::sort(model.graph.outputs, {}, [&](const SourcePort& port) {
+    return std::pair(std::ranges::find(har.output_order, port.name), port.name);
   });
   model.producer = cat("Dataflow Compiler ", har.compiler_version);
   model.opset = HarTranslation::kOpset;

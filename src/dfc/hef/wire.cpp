@@ -1,7 +1,5 @@
 #include "dfc/hef/wire.h"
 
-#include <cstring>
-
 namespace headrace {
 namespace {
 
@@ -27,7 +25,7 @@ uint64_t take_wire_varint(std::string_view& rest) {
 template <class Number>
 Number take_wire_number(std::string_view& rest) {
   Number value = 0;
-  std::memcpy(&value, take_wire_bytes(rest, sizeof value).data(), sizeof value);
+  take_wire_bytes(rest, sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
   return value;
 }
 
