@@ -145,7 +145,7 @@ TEST(Allocate, TradesTimeForFewerContextsWhenAsked) {
 
 TEST(Constraints, NameTheResourceTheNeedTheCapacityAndTheConsumers) {
   const Network net = resnet50();
-  const auto with = [&](const char* target, AllocateOptions options) {
+  const auto with = [&](const char* target, const AllocateOptions& options) {
     return [&net, target, options] { allocate(net.program(), *load_target(target), options); };
   };
   EXPECT_THAT(

@@ -145,8 +145,7 @@ class Grower {
 
   int product(int x) {
     const Shape shape = net_.shape(x);
-    if (shape.rank() < 2 || shape.rows() > kMaxElements / shape[-2])
-      return net_.dense(x, draw(1, 24 * scale_));
+    if (shape.rank() < 2) return net_.dense(x, draw(1, 24 * scale_));
     const bool transposes = draw(0, 1) == 0;
     const Shape other = transposes ? shape : shape.with(-2, shape[-1]).with(-1, draw(1, 8));
     return net_.layer(MatMul{transposes},
@@ -160,7 +159,10 @@ class Grower {
     switch (draw(0, 13)) {
       case 0: return new_input();
       case 1: return net_.plain(net_.relu(x, Device::host));
-      case 2: return net_.dense(x, draw(0, 1) == 0 ? shape.channels() : draw(1, 24 * scale_));
+      case 2: {
+        const int64_t outputs = draw(0, 1) == 0 ? shape.channels() : draw(1, 24 * scale_);
+        return net_.dense(x, outputs > kMaxElements / shape.channels() ? 8 : outputs);
+      }
       case 3: return net_.add(x, value_shaped(shape));
       case 4: return net_.layer(Binary{Math::multiply}, {value_shaped(broadcasting_to(shape)), x});
       case 5:

@@ -16,7 +16,7 @@ class Residual : public ::testing::Test {
  protected:
   Residual() {
     Network net(&numbers);
-    const int x = net.plain(net.input(kImage));
+    const int x = net.plain(net.input(image));
     net.output(net.add(net.conv(net.conv(x, 8, 3), 8, 3), x));
     Hardware device = *load_target("hailo8");
     device.clusters = 1;
@@ -31,10 +31,10 @@ class Residual : public ::testing::Test {
     return Session(std::make_shared<const Executable>(program)).run({&input, 1})[0].to_tensor();
   }
 
-  const Shape kImage = {1, 200, 16, 8};
+  const Shape image = {1, 200, 16, 8};
   Numbers numbers;
   Program program;
-  Tensor input = Tensor::of(kImage, numbers.reals(kImage.elements()));
+  Tensor input = Tensor::of(image, numbers.reals(image.elements()));
 };
 
 TEST_F(Residual, HoldsAFewRowsAndGivesTheEnginesBits) {
@@ -47,7 +47,7 @@ TEST_F(Residual, HoldsAFewRowsAndGivesTheEnginesBits) {
           node.buffers[index].rows * 16 * 8 * size_of(program.main().type(layer.inputs[index]).dtype);
   }
   EXPECT_EQ(Emulator(program).buffer_bytes(), allocated);
-  EXPECT_LT(allocated, kImage.elements() / 4);
+  EXPECT_LT(allocated, image.elements() / 4);
 }
 
 TEST_F(Residual, AShallowerSkipStallsButGivesTheSameBits) {
