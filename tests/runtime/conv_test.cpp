@@ -199,6 +199,28 @@ TEST(IntegerConv, IsExactThroughWinogradTiles) {
       {.image = {2, 15, 22, 67}, .filter = {70, 67, 3, 3}, .op = uneven, .in = bytes, .out = Precision{32}}));
 }
 
+TEST(IntegerConv, KeepsToItsInputWhenItsOutputsTypeIsWider) {
+  Numbers numbers;
+  const Sample image = random_sample(numbers, Shape{1, 28, 28, 64}, {8});
+  const Sample filter = random_filter(numbers, {16, 64, 3, 3}, 8, image.type);
+  const auto result_as = [&](const Shape& shape) {
+    Graph graph;
+    const Node conv = {.op = padded_conv(1),
+                       .inputs = {graph.add_input("x", image.type),
+                                  graph.add_value({filter.type, Storage::constant, "", filter.tensor}),
+                                  graph.add_constant(counting({16}))}};
+    graph.add_output("y", graph.insert(conv, {{DType::float32, shape}}).output());
+    Session session(executable_of(graph), 1);
+    return outputs_of(session, {image.tensor});
+  };
+  const Shape exact = {1, 28, 28, 16};
+  const std::vector<Tensor> expected = result_as(exact);
+  for (int axis = 0; axis < 4; ++axis) {
+    for (const Dim wider : {Dim::up_to(64), Dim::unbounded()})
+      EXPECT_TRUE(result_as(exact.with(axis, wider)) == expected) << axis;
+  }
+}
+
 // Each row's weights have one sign and the inputs are at their ends, so the sums reach the bound that the
 // faster paths are proven to, or with one more channel pass it.
 TEST(IntegerConv, SumsExtremesExactlyEitherSideOfTheFastPathsBounds) {

@@ -268,11 +268,12 @@ std::optional<Step> make_winograd_step(const Conv& op, const Setup& setup) {
   const Type& in = setup.input(kData);
   const Tensor* weights = setup.constant(kWeights);
   const auto is_plain = [](const Sweep& sweep) { return sweep.stride == 1 && sweep.dilation == 1; };
+  // The step is laid out for these shapes, and an output's type may be wider than what the layer gives.
+  const bool is_sized = in.shape.is_fixed() && setup.output().shape.is_fixed();
   const bool applies = setup.kernels.winograd_input != nullptr && weights != nullptr &&
                        setup.constant(kBias) != nullptr && weights->dtype() == DType::int8 &&
-                       in.dtype == DType::uint8 && in.shape.is_fixed() &&
-                       weights->shape().slice(2, 4) == Shape{3, 3} && op.groups == 1 &&
-                       std::ranges::all_of(op.sweeps, is_plain);
+                       in.dtype == DType::uint8 && is_sized && weights->shape().slice(2, 4) == Shape{3, 3} &&
+                       op.groups == 1 && std::ranges::all_of(op.sweeps, is_plain);
   if (!applies || !winograd_pays(setup.kernels, in.shape, setup.output().shape) ||
       greatest_mass(View::of(*weights)) > kMostWeightMass)
     return std::nullopt;
