@@ -51,7 +51,7 @@ class OutputReader {
     const auto last = [](int64_t count, int64_t step) {
       return static_cast<double>(count - 1) * static_cast<double>(step);
     };
-    if (width < 1 || std::min({field.offset, field.anchor_step, field.value_step - 1}) < 0 ||
+    if (width < 1 || field.offset < 0 || field.anchor_step < 0 || field.value_step < 1 ||
         static_cast<double>(field.offset) + last(anchors, field.anchor_step) +
                 last(width, field.value_step) >=
             static_cast<double>(size_of_output(field))) {

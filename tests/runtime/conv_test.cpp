@@ -186,6 +186,20 @@ TEST(Conv, CutsLargeImagesIntoBands) {
   }
 }
 
+// A pixel's bytes times both strides is 2^64.
+TEST(FloatConv, TakesTheLongestStridesOverVeryWidePixels) {
+  const Shape pixel = {1, 1, 1, 1 << 22};
+  const Tensor ones = Tensor::of(pixel, std::vector(pixel.elements(), 1.0F));
+  Graph graph;
+  const Sweep longest = {.stride = 1 << 20};
+  graph.add_output("y",
+                   graph.add(Conv{{longest, longest}},
+                             {graph.add_constant(ones), graph.add_constant(ones.reshaped({1, 1 << 22, 1, 1})),
+                              graph.add_constant(counting({1}))}));
+  Session session(executable_of(graph, *available_kernels().front()), 1);
+  EXPECT_THAT(outputs_of(session, {})[0].to_vector<int>(), ElementsAre(1 << 22));
+}
+
 // These are wide and large enough for Winograd's transform, on the back ends that have it.
 TEST(IntegerConv, IsExactThroughWinogradTiles) {
   const Precision bytes = {8, Scaling::per_channel};

@@ -127,6 +127,10 @@ TEST(Yolov8, KeepsTheBestOfVeryManyCandidates) {
 TEST(Yolov8, RefusesOtherOutputs) {
   EXPECT_THAT([] { detections_in(counting({1, 5, 3}), yolov8_head(2, 3)); },
               fails_with("postprocess", "no yolov8 head of 2 classes"));
+  Postprocessing backwards = yolov8_head(1, 3);
+  backwards.groups[0].box.value_step = INT64_MIN;
+  EXPECT_THAT([&] { detections_in(counting({1, 5, 3}), backwards); },
+              fails_with("postprocess", "no yolov8 head"));
   EXPECT_THAT([] { detections_in(counting({1, 5, 3}), {}); }, fails_with("postprocess", "no detector"));
 }
 

@@ -95,11 +95,10 @@ class ConvRun {
   // A band is staged once and read by every panel, so it should stay in cache. Heavy weights are read once
   // for each band, so for them bands are larger, and threads share out the panels instead.
   void choose_bands() {
-    const int64_t bytes_per_output = pixel_bytes_ * input_planes_ * sweeps_[0].stride * sweeps_[1].stride;
     const bool heavy = weights_.bytes() > in_.shape.rows() * pixel_bytes_;
     const int64_t budget = (heavy ? 384 : 48) << 10;
-    const int64_t pixels =
-        std::clamp(budget / bytes_per_output, kTaskPixels, 8 * kTaskPixels) / kTaskPixels * kTaskPixels;
+    const int64_t fitting = budget / (pixel_bytes_ * input_planes_) / (sweeps_[0].stride * sweeps_[1].stride);
+    const int64_t pixels = std::clamp(fitting, kTaskPixels, 8 * kTaskPixels) / kTaskPixels * kTaskPixels;
     band_columns_ = out_size_.columns > 2 * pixels ? pixels : out_size_.columns;
     bands_across_ = ceil_div(out_size_.columns, band_columns_);
     bands_down_ =
