@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <limits>
 
-#include "base/grouped.h"
-
 namespace headrace {
 namespace {
 
@@ -18,13 +16,13 @@ class Nesting {
     for (int value = 0; value < std::ssize(function.values); ++value) {
       placements_.push_back({value, 0, dense_pitch(function.type(value))});
     }
-    for (const Port& port : function.outputs) must_be_dense_[port.value] = true;
-    for (const Port& port : function.outputs) ++readers_[port.value];
+    for (const Port& port : function.outputs) {
+      must_be_dense_[port.value] = true;
+      ++readers_[port.value];
+    }
     for (const Layer& layer : function.layers) {
       for (const int value : layer.inputs) ++readers_[value];
-      if (is_any<Dense>(layer.op) && is_grouped(function.type(layer.inputs[kWeights])))
-        must_be_dense_[layer.inputs[kWeights]] = true;
-      if (is_any<Gather, Embedding>(layer.op)) must_be_dense_[layer.inputs[1]] = true;
+      if (is_any<Gather>(layer.op)) must_be_dense_[layer.inputs[1]] = true;
       if (op_role(layer.op) != Role::host && !is_any<UpdateState>(layer.op) && !is_dynamic(function, layer))
         continue;
       for (const int value : layer.inputs) must_be_dense_[value] = true;
@@ -104,10 +102,12 @@ class Nesting {
     }
   }
 
-  // Only if the input has its memory to itself, and nothing else reads it.
+  // Only if the input has a part of the arena to itself, and nothing else reads it.
   void overwrite_input(const Layer& layer) {
     const int input = layer.inputs[0];
-    if (is_free(input) && readers_[input] == 1 && function_.type(input) == function_.type(layer.outputs[0]) &&
+    const Type& type = function_.type(input);
+    if (is_free(input) && type.shape.is_bounded() && readers_[input] == 1 &&
+        type == function_.type(layer.outputs[0]) &&
         std::ranges::count(placements_, input, &Placement::root) == 1)
       nest(layer.outputs[0], input, 0, placements_[input].pitch);
   }

@@ -194,5 +194,13 @@ TEST(LowRank, TakesAnyRankFromItsSlotsAndNoneAtFirst) {
   EXPECT_THAT(result(), ::testing::Each(2));
 }
 
+TEST(LowRank, TakesAnUnboundedNumberOfTokens) {
+  Graph graph;
+  const ValueId x = graph.add_input("x", {DType::float32, Shape{0, 16}.with(0, Dim::unbounded())});
+  const ValueId zeros = graph.add_constant(Tensor::zeros(DType::float32, {1, 16, 16}));
+  graph.add_output("y", graph.add(LowRank{}, {graph.add(Unary{}, {x}), x, zeros, zeros}));
+  EXPECT_TRUE(run_everywhere(graph, {counting({3, 16})})[0] == counting({3, 16}));
+}
+
 }  // namespace
 }  // namespace headrace::testing
