@@ -6,14 +6,10 @@
 namespace headrace {
 
 std::vector<Operand> Builder::operands(const std::vector<ValueId>& values) const {
-  // An empty constant may have no address, but its values are known all the same.
-  static constexpr std::byte kNothing{};
   std::vector<Operand> result;
   for (const ValueId value : values) {
     const Tensor* known = constant(value);
-    result.push_back({&type(value), known == nullptr     ? nullptr
-                                    : known->size() == 0 ? &kNothing
-                                                         : known->bytes().data()});
+    result.push_back({&type(value), known != nullptr ? known->bytes().data() : nullptr});
   }
   return result;
 }

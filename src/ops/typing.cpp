@@ -4,6 +4,10 @@
 
 namespace headrace {
 
+bool Operands::is_known(int index) const {
+  return operands_[index].data != nullptr || (shape(index).is_fixed() && shape(index).elements() == 0);
+}
+
 void Operands::expect_count(int least, int most) const {
   expect(count() >= least && count() <= most, "it has ", count_of(count(), "input"));
 }

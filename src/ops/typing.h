@@ -39,7 +39,8 @@ class Operands {
   const Shape& shape(int index) const { return type(index).shape; }
   DType dtype(int index) const { return type(index).real_dtype(); }
 
-  bool is_known(int index) const { return operands_[index].data != nullptr; }
+  // An empty operand always is, though it may have no address.
+  bool is_known(int index) const;
   // The values of a known operand.
   template <class T>
   std::vector<T> values(int index) const {

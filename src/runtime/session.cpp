@@ -88,11 +88,8 @@ class Session::Invocation final : public Frame {
     for (const int value : layer_->inputs) {
       actual_types_.push_back({views_[value].dtype, views_[value].shape, function_.type(value).quantization});
     }
-    for (int index = 0; index < input_count(); ++index) {
-      // An empty tensor may have no address, but its values are known all the same.
-      operands_.push_back(
-          {&actual_types_[index], input(index).data != nullptr ? input(index).data : arena_.data()});
-    }
+    for (int index = 0; index < input_count(); ++index)
+      operands_.push_back({&actual_types_[index], input(index).data});
     return {operands_};
   }
 

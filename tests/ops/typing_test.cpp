@@ -127,6 +127,11 @@ TEST(Typing, FixesAShapeOnceItsOperandsAreKnown) {
   expect_refused(TopK{1}, {x, Tensor::scalar<int64_t>(7)}, "it takes the top 7 of 6");
 }
 
+TEST(Typing, KnowsAnEmptyOperand) {
+  EXPECT_EQ(typed(DynamicReshape{}, {floats({1, 1}), indices({0})}), "float32[]");
+  expect_refused(DynamicReshape{}, {floats({0}), indices({0})}, "it cannot reshape [0] to []");
+}
+
 TEST(Typing, RefusesAResultTooLargeToCount) {
   EXPECT_THAT([] { typed(Expand{{1 << 30, 1 << 30}}, {floats({})}); }, fails_with("limit", "is too large"));
 }

@@ -102,6 +102,14 @@ TEST(Expand, RepeatsAlongNewAndSingleAxes) {
   EXPECT_THAT(run_layer(Expand{{2, 1, 2}}, {counting({2, 1})}).reals(), ElementsAre(0, 0, 1, 1, 0, 0, 1, 1));
 }
 
+TEST(Expand, RefusesSizesThatDoNotFitAtRunTime) {
+  const auto expanded = [](int64_t size) {
+    return run_layer(DynamicExpand{}, {counting({3}), Tensor::of(std::vector{size})}).reals();
+  };
+  EXPECT_THAT(expanded(1), ElementsAre(0, 1, 2));
+  EXPECT_THAT([&] { expanded(5); }, fails_with("shape", "the shapes [3] and [5] do not broadcast"));
+}
+
 TEST(Pad, SurroundsTheInputOnAnyAxes) {
   EXPECT_TRUE(for_all([] {
     const Tensor x = draw_counting(draw_small_shape(0));

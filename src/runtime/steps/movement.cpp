@@ -164,7 +164,12 @@ Step make_step(const Expand& /*op*/, const Setup& setup) {
 
 template <>
 Step make_step(const DynamicExpand& /*op*/, const Setup& setup) {
-  return make_step(Expand{}, setup);
+  return [&kernels = setup.kernels](Frame& frame) {
+    // Where the data's shape alone decides the output's, the sizes have not been through the typing rule.
+    const View& sizes = frame.input(1);
+    broadcast(frame.input(0).shape, Shape(std::span(sizes.as<const int64_t>(), sizes.shape[0])));
+    run_expand(kernels, frame);
+  };
 }
 
 template <>
