@@ -152,5 +152,24 @@ TEST(Reduce, OfNothingIsTheIdentity) {
   EXPECT_THAT(run_layer(Reduce{Reduction::max}, {nothing}).reals(), ElementsAre(-128, -128));
 }
 
+TEST(Uint64, KeepsItsUpperHalfAboveItsLower) {
+  constexpr uint64_t kHigh = (uint64_t{1} << 63U) + 5;
+  const Tensor x = Tensor::of<uint64_t>({1, kHigh, 7});
+  const auto result = [](const Op& op, const std::vector<Tensor>& inputs) {
+    Graph graph;
+    std::vector<ValueId> values;
+    for (const Tensor& input : inputs) values.push_back(graph.add_constant(input));
+    graph.add_output("y", graph.add(op, values));
+    return run_everywhere(graph, {})[0].to_vector<uint64_t>();
+  };
+  EXPECT_THAT(result(Reduce{Reduction::max}, {x}), ElementsAre(kHigh));
+  EXPECT_THAT(result(Reduce{Reduction::min}, {x}), ElementsAre(1));
+  EXPECT_THAT(result(Reduce{Reduction::min}, {x.slice(1, 1)}), ElementsAre(kHigh));
+  EXPECT_THAT(result(TopK{}, {x, Tensor::scalar<int64_t>(2)}), ElementsAre(kHigh, 7));
+  EXPECT_THAT(result(ScatterElements{0, Scattering::max}, {x, Tensor::of<int64_t>({1, 0, 2}), x}),
+              ElementsAre(kHigh, kHigh, 7));
+  EXPECT_THAT(result(Compare{Comparison::less}, {x, Tensor::scalar<uint64_t>(7)}), ElementsAre(1, 0, 0));
+}
+
 }  // namespace
 }  // namespace headrace::testing

@@ -89,10 +89,6 @@ Step make_step(const IntegerBinary& op, const Setup& setup) {
 template <>
 Step make_step(const Compare& op, const Setup& setup) {
   return [comparison = op.comparison, dtype = setup.input(0).dtype](Frame& frame) {
-    if (dtype == DType::uint64) {
-      return combine_pairs<int64_t>(
-          frame, [=](int64_t a, int64_t b) { return compare_values<uint64_t>(comparison, a, b); });
-    }
     visit_wide(dtype, [&]<class Wide>(Wide) {
       combine_pairs<Wide>(frame, [=](Wide a, Wide b) { return compare_values(comparison, a, b); });
     });

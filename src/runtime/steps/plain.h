@@ -1,7 +1,7 @@
-// Host ops on plain tensors of any type. They compute in double or int64, which hold every value exactly.
+// Host ops on plain tensors of any type. They compute in 64 bits, which hold every value exactly.
 #pragma once
 
-#include <vector>
+#include <concepts>
 
 #include "runtime/view.h"
 
@@ -12,6 +12,8 @@ template <class Visit>
 void visit_wide(DType dtype, Visit visit) {
   if (is_float(dtype)) {
     visit(double{});
+  } else if (dtype == DType::uint64) {
+    visit(uint64_t{});
   } else {
     visit(int64_t{});
   }
@@ -28,11 +30,13 @@ void narrow(const Wide* from, DType dtype, std::byte* to, int64_t count) {
 }
 
 // Signed overflow is undefined, and ONNX's integers wrap.
-inline int64_t wrapping_add(int64_t a, int64_t b) {
-  return static_cast<int64_t>(static_cast<uint64_t>(a) + b);
+template <std::integral Wide>
+Wide wrapping_add(Wide a, Wide b) {
+  return static_cast<Wide>(static_cast<uint64_t>(a) + b);
 }
-inline int64_t wrapping_multiply(int64_t a, int64_t b) {
-  return static_cast<int64_t>(static_cast<uint64_t>(a) * b);
+template <std::integral Wide>
+Wide wrapping_multiply(Wide a, Wide b) {
+  return static_cast<Wide>(static_cast<uint64_t>(a) * b);
 }
 inline double wrapping_add(double a, double b) { return a + b; }
 inline double wrapping_multiply(double a, double b) { return a * b; }

@@ -23,7 +23,7 @@ Wide identity_of(Reduction reduction, DType dtype) {
   if constexpr (std::is_floating_point_v<Wide>) {
     return highest ? std::numeric_limits<Wide>::infinity() : -std::numeric_limits<Wide>::infinity();
   } else {
-    return visit_dtype(dtype == DType::uint64 ? DType::int64 : dtype, [&]<class T>(T) -> Wide {
+    return visit_dtype(dtype, [&]<class T>(T) -> Wide {
       if constexpr (std::is_integral_v<T>)
         return highest ? std::numeric_limits<T>::max() : std::numeric_limits<T>::min();
       return 0;
@@ -47,7 +47,7 @@ void fold_into(Reduction reduction, Wide* __restrict totals, const T* values, in
   }
 }
 
-// T is what a block is read as: float for real values, and int64 for integers.
+// T is what a block is read as: float for real values, and Wide for integers.
 template <class Wide, class T>
 class Reducer {
  public:
@@ -168,6 +168,7 @@ void run_top_k(const TopK& op, Frame& frame) {
 template <>
 Step make_step(const Reduce& op, const Setup& setup) {
   if (setup.input(0).real_dtype() == DType::float32) return Reducer<double, float>(op, setup);
+  if (setup.input(0).dtype == DType::uint64) return Reducer<uint64_t, uint64_t>(op, setup);
   return Reducer<int64_t, int64_t>(op, setup);
 }
 
