@@ -5,21 +5,34 @@
 namespace headrace {
 namespace {
 
-// Weights are packed, but other constants are read in every run. With copies of those, a program survives its
-// file being overwritten. Large tables stay where they are, since most of their rows are never read.
+// By constant. The weights of a Conv or a Dense do not count: they are packed once, or are a language model's
+// and too many to copy.
+std::vector<bool> constants_read_in_runs(const Program& program) {
+  std::vector<bool> is_read(program.constants.size());
+  for (const Function& function : program.functions) {
+    const auto is_constant = [&](int value) { return function.values[value].storage == Storage::constant; };
+    const auto read = [&](int value) {
+      if (is_constant(value)) is_read[function.values[value].index] = true;
+    };
+    for (const Layer& layer : function.layers) {
+      const bool packs = is_any<Conv, Dense>(layer.op) && is_constant(layer.inputs[kBias]);
+      for (int index = 0; index < std::ssize(layer.inputs); ++index) {
+        if (!packs || index != kWeights) read(layer.inputs[index]);
+      }
+    }
+    for (const Port& port : function.outputs) read(port.value);
+  }
+  return is_read;
+}
+
+// With copies of the constants that runs read, a program survives its file being overwritten. Large tables
+// stay where they are, since most of their rows are never read.
 void copy_small_constants(Program& program) {
   constexpr size_t kLargeTable = size_t{4} << 20U;
-  std::vector<bool> is_packed(program.constants.size());
-  for (const Function& function : program.functions) {
-    for (const Layer& layer : function.layers) {
-      if (!is_any<Conv, Dense>(layer.op)) continue;
-      const ProgramValue& weights = function.values[layer.inputs[kWeights]];
-      if (weights.storage == Storage::constant) is_packed[weights.index] = true;
-    }
-  }
-  for (size_t index = 0; index < is_packed.size(); ++index) {
+  const std::vector<bool> is_read = constants_read_in_runs(program);
+  for (size_t index = 0; index < is_read.size(); ++index) {
     Tensor& constant = program.constants[index];
-    if (is_packed[index] || !constant.bytes().is_mapped() || constant.bytes().size() > kLargeTable) continue;
+    if (!is_read[index] || !constant.bytes().is_mapped() || constant.bytes().size() > kLargeTable) continue;
     const Tensor mapped = std::exchange(constant, View::of(constant).to_tensor());
     mapped.bytes().evict();
   }

@@ -1,8 +1,12 @@
 #include "runtime/session.h"
 
+#include <fstream>
 #include <thread>
 
+#include "base/file.h"
+#include "program/program_file.h"
 #include "runtime/harness.h"
+#include "support/temp_dir.h"
 
 namespace headrace::testing {
 namespace {
@@ -73,6 +77,23 @@ TEST(Session, SharesItsExecutableWithOthersRunningAtOnce) {
   serve(0);
   other.join();
   EXPECT_THAT(wrong, ElementsAre(0, 0));
+}
+
+TEST(Session, NeedsNoWeightsFromAFileThatHasBeenOverwritten) {
+  Graph graph;
+  const ValueId x = graph.add_input("x", {DType::float32, {2}});
+  // Neither is only packed: one has a bias that varies, and the other is read by a second layer.
+  const ValueId shared = graph.add_constant(counting({2, 2}));
+  const ValueId first = graph.add(Dense{}, {x, graph.add_constant(counting({2, 2})), x});
+  const ValueId second = graph.add(Dense{}, {first, shared, graph.add_constant(counting({2}))});
+  graph.add_output("y", graph.add(Binary{}, {second, shared}));
+  const TempDir folder;
+  const std::string path = folder / "net.hrp";
+  save_program(lower(graph), path);
+  Session session(std::make_shared<const Executable>(parse_program(read_file(path), path)), 1);
+  const std::string zeros(std::filesystem::file_size(path), '\0');
+  std::ofstream(path) << zeros;
+  EXPECT_THAT(first_output(session, {counting({2})}), ElementsAre(4, 16, 6, 18));
 }
 
 TEST(State, LastsFromRunToRunUntilItIsReset) {
