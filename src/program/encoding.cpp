@@ -111,7 +111,12 @@ void Decoder::get(Tensor& tensor) {
   get(type.shape);
   const bool halved = get_integer(0, type.dtype == DType::int8 ? 1 : 0) == 1;
   const int64_t offset = get_integer(0, static_cast<int64_t>(tensors_.size()));
-  const int64_t size = type.shape.is_fixed() ? ceil_div(type.bytes(), halved ? 2 : 1) : 0;
+  int64_t size = 0;
+  try {
+    if (type.shape.is_fixed()) size = ceil_div(type.bytes(), halved ? 2 : 1);
+  } catch (const Error& too_large) {
+    fail(too_large.diagnostic().message);
+  }
   if (!type.shape.is_fixed() || offset % kTensorAlignment != 0 || !tensors_.contains(offset, size)) {
     fail("a constant lies outside the file");
   }

@@ -134,6 +134,17 @@ TEST(Encoding, RefusesWhatItCouldNotHaveWritten) {
   EXPECT_THAT([] { decoded_as<Tensor>(Tensor::scalar(1.0F)); }, invalid("a constant lies outside the file"));
 }
 
+TEST(Encoding, RefusesAConstantTooLargeToCount) {
+  Encoder encoder;
+  encoder.put(DType::int8);
+  encoder.put(Shape{kMaxElements, 2});
+  encoder.put(false);
+  encoder.put(0);
+  Decoder decoder(encoder.description(), {});
+  Tensor tensor;
+  EXPECT_THAT([&] { decoder.get(tensor); }, fails_with("program-invalid", "is too large"));
+}
+
 TEST(Encoding, RefusesConstantsThatShareTheirBytes) {
   Encoder encoder;
   encoder.put(Tensor::of<int8_t>({1, 2}));
