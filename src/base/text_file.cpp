@@ -28,7 +28,7 @@ std::string as_utf8(std::string_view bytes) {
   std::string text;
   for (size_t at = 2; at + 1 < bytes.size(); at += 2) {
     uint32_t point = unit(at);
-    if ((point & 0xFC00) == 0xD800 && at + 3 < bytes.size())
+    if ((point & 0xFC00) == 0xD800 && at + 3 < bytes.size() && (unit(at + 2) & 0xFC00) == 0xDC00)
       point = 0x10000 + ((point & 0x3FF) << 10) + (unit(at += 2) & 0x3FF);
     append_utf8(text, point);
   }
