@@ -15,8 +15,6 @@ class OneOf {
   using First = std::tuple_element_t<0, std::tuple<Alternatives...>>;
 
  public:
-  static constexpr size_t kCount = sizeof...(Alternatives);
-
   OneOf() : OneOf(First{}) {}
   template <class T>
     requires(std::is_same_v<T, Alternatives> || ...)

@@ -9,8 +9,6 @@ namespace {
 // that many rows can be taken as one that fills its vectors.
 constexpr int64_t kNarrowRow = 64;
 
-int64_t format_bytes(Format format) { return format == Format::uint8 ? 1 : format == Format::uint16 ? 2 : 4; }
-
 }  // namespace
 
 Codec::Codec(const Kernels& kernels, const Type& type)

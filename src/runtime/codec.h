@@ -7,13 +7,17 @@
 
 namespace headrace {
 
+constexpr int64_t format_bytes(Format format) {
+  return format == Format::uint8 ? 1 : format == Format::uint16 ? 2 : 4;
+}
+
 // A float or quantized type, with its scales laid out for the kernels.
 class Codec {
  public:
   Codec(const Kernels& kernels, const Type& type);
 
   Format format() const { return format_; }
-  int64_t element_bytes() const { return format_ == Format::uint8 ? 1 : format_ == Format::uint16 ? 2 : 4; }
+  int64_t element_bytes() const { return format_bytes(format_); }
   // Whether all channels have the same scale.
   bool uniform() const { return uniform_; }
   int32_t zero_point(int64_t channel) const { return zero_points_[uniform_ ? 0 : channel]; }

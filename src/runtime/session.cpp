@@ -1,7 +1,6 @@
 #include "runtime/session.h"
 
 #include <algorithm>
-#include <cstring>
 
 namespace headrace {
 namespace {
@@ -158,7 +157,8 @@ class Session::Invocation final : public Frame {
 Session::Session(std::shared_ptr<const Executable> executable, int threads)
     : executable_(std::move(executable)), workers_(threads), invocations_(program().functions.size()) {
   for (const Variable& state : program().states) states_.emplace_back(state.type.bytes());
-  unbind();
+  for (const Variable& slot : program().slots)
+    slots_.push_back(Tensor::zeros(slot.type.dtype, with_varying_axes(slot.type.shape, 0)));
 }
 
 Session::~Session() = default;
@@ -188,16 +188,6 @@ void Session::bind(std::string_view slot, Tensor weights) {
     throw Error("slot", cat("slot ", ticked(slot), " takes ", found->type, ", not ", Type::of(weights)));
   }
   slots_[found - slots.begin()] = std::move(weights);
-}
-
-void Session::unbind() {
-  slots_.clear();
-  for (const Variable& slot : program().slots)
-    slots_.push_back(Tensor::zeros(slot.type.dtype, with_varying_axes(slot.type.shape, 0)));
-}
-
-void Session::reset() {
-  for (const Buffer& state : states_) std::memset(state.data(), 0, state.size());
 }
 
 }  // namespace headrace

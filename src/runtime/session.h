@@ -35,13 +35,9 @@ class Session {
   std::span<const View> run(std::span<const Tensor> inputs, Observer observer = {},
                             std::string_view entry = {});
 
-  // Gives a slot its weights, for this session alone. An axis that varies may have any extent, since its
-  // bound is only the room that a mapping reserves. Throws Error `slot`.
+  // Gives a slot its weights, for this session alone. An axis that varies has no extent until then, and may
+  // get any, since its bound is only the room that a mapping reserves. Throws Error `slot`.
   void bind(std::string_view slot, Tensor weights);
-  // Sets the slots back to zeros, with no extent on the axes that vary.
-  void unbind();
-  // Sets the states back to zeros.
-  void reset();
 
  private:
   class Invocation;

@@ -10,8 +10,10 @@ auto checking(const Op& op, const std::vector<Given>& inputs, const std::vector<
 }
 
 TEST(Ops, HaveDistinctNamesForFiles) {
-  const auto names = []<class... Ops>(const OneOf<Ops...>&) { return std::set{Ops::kName...}; }(Op{});
-  EXPECT_EQ(names.size(), Op::kCount);
+  const auto repeats = []<class... Ops>(const OneOf<Ops...>&) {
+    return sizeof...(Ops) - std::set{Ops::kName...}.size();
+  };
+  EXPECT_EQ(repeats(Op{}), 0);
 }
 
 TEST(Ops, ThatOnlyPickElementsCountAsMovement) {

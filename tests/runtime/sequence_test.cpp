@@ -190,8 +190,6 @@ TEST(LowRank, TakesAnyRankFromItsSlotsAndNoneAtFirst) {
   EXPECT_THAT(result, fails_with("shape", "has the shape [1,0,16], not [1,48,16]"));
   session.bind("up", ones({1, 48, 16}));
   EXPECT_THAT(result(), ::testing::Each(2 + 16 * 48));
-  session.unbind();
-  EXPECT_THAT(result(), ::testing::Each(2));
 }
 
 TEST(LowRank, TakesAnUnboundedNumberOfTokens) {

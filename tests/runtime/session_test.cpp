@@ -96,7 +96,7 @@ TEST(Session, NeedsNoWeightsFromAFileThatHasBeenOverwritten) {
   EXPECT_THAT(first_output(session, {counting({2})}), ElementsAre(4, 16, 6, 18));
 }
 
-TEST(State, LastsFromRunToRunUntilItIsReset) {
+TEST(State, LastsFromRunToRunInItsOwnSession) {
   const auto executable = executable_of(cache_writer());
   Session session(executable, 1);
   EXPECT_THAT(first_output(session, row_at(2, 7)), ElementsAre(0, 0, 0, 0, 7, 7));
@@ -105,8 +105,7 @@ TEST(State, LastsFromRunToRunUntilItIsReset) {
 
   Session other(executable, 1);
   EXPECT_THAT(first_output(other, row_at(0, 4)), ElementsAre(4, 4, 0, 0, 0, 0));
-  session.reset();
-  EXPECT_THAT(first_output(session, row_at(1, 5)), ElementsAre(0, 0, 5, 5, 0, 0));
+  EXPECT_THAT(first_output(session, row_at(1, 5)), ElementsAre(0, 1, 5, 5, 7, 7));
 }
 
 TEST(State, RefusesRowsBeyondItsEnds) {
