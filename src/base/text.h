@@ -49,6 +49,8 @@ std::string join(const Range& items, std::string_view separator = ", ") {
 // "1 layer", "3 layers".
 std::string count_of(int64_t count, std::string_view noun);
 
+std::string lower_case(std::string_view text);
+
 // Escapes control characters and invalid UTF-8, so that a name from a file cannot drive a terminal.
 std::string printable(std::string_view text);
 
