@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "runtime/copy.h"
 #include "runtime/steps/plain.h"
-#include "runtime/walk.h"
 
 namespace headrace {
 namespace {

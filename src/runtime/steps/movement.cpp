@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "runtime/codec.h"
+#include "runtime/copy.h"
 #include "runtime/steps/plain.h"
 
 namespace headrace {

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "runtime/codec.h"
+#include "runtime/copy.h"
 #include "runtime/steps/plain.h"
 
 namespace headrace {
