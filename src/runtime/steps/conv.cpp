@@ -55,27 +55,13 @@ class ConvRun {
 
   void run() const {
     const int64_t stages = out_size_.images * bands_down_ * bands_across_ * weights_.groups();
-    const int64_t panels = weights_.panels().count();
     const int64_t parts = ceil_div(band_rows_ * band_columns_, kTaskPixels);
     const int64_t work = frame_.output(0).shape.elements() * (1 + runs() * weights_.steps() / 16);
-    frame_.workers().for_each(stages * panels * parts, work, scratch_bytes_,
-                              [&](int64_t task, std::byte* scratch) {
-                                const int64_t stage = task / (panels * parts);
-                                const int64_t group = stage % weights_.groups();
-                                const Band band = band_at(stage / weights_.groups());
-                                const int64_t first = task % parts * kTaskPixels;
-                                const int64_t end = std::min(first + kTaskPixels, band.rows * band.columns);
-                                if (first >= end) return;
-                                const Panel panel = weights_.panels()[task / parts % panels];
-                                auto& held = *reinterpret_cast<Held*>(scratch);
-                                if (held.stage == 0) write_run_offsets(scratch);
-                                if (std::exchange(held.stage, stage + 1) != stage + 1)
-                                  prepare_input(band, group, scratch);
-                                const int64_t panel_tag = group * weights_.outputs() + panel.first + 1;
-                                if (std::exchange(held.panel, panel_tag) != panel_tag)
-                                  weights_.widen(group, panel, scratch + room_at_);
-                                compute(band, group, panel, first, end, scratch);
-                              });
+    const int64_t panels = weights_.panels().count();
+    const auto task = [&](int64_t index, std::byte* scratch) {
+      run_task(index / (panels * parts), weights_.panels()[index / parts % panels], index % parts, scratch);
+    };
+    frame_.workers().for_each(stages * panels * parts, work, scratch_bytes_, task);
   }
 
  private:
@@ -91,6 +77,21 @@ class ConvRun {
   using Rows = std::array<const std::byte*, kMaxBatchRows>;
 
   int64_t runs() const { return weights_.height() * weights_.runs_across(); }
+
+  // A stage is one group of one band, and a part is kTaskPixels of its pixels.
+  void run_task(int64_t stage, const Panel& panel, int64_t part, std::byte* scratch) const {
+    const int64_t group = stage % weights_.groups();
+    const Band band = band_at(stage / weights_.groups());
+    const int64_t first = part * kTaskPixels;
+    const int64_t end = std::min(first + kTaskPixels, band.rows * band.columns);
+    if (first >= end) return;
+    auto& held = *reinterpret_cast<Held*>(scratch);
+    if (held.stage == 0) write_run_offsets(scratch);
+    if (std::exchange(held.stage, stage + 1) != stage + 1) prepare_input(band, group, scratch);
+    const int64_t panel_tag = group * weights_.outputs() + panel.first + 1;
+    if (std::exchange(held.panel, panel_tag) != panel_tag) weights_.widen(group, panel, scratch + room_at_);
+    compute(band, group, panel, first, end, scratch);
+  }
 
   // A band is staged once and read by every panel, so it should stay in cache. Heavy weights are read once
   // for each band, so for them bands are larger, and threads share out the panels instead.

@@ -19,31 +19,30 @@ struct TapRange {
   int64_t count() const { return end - first; }
 };
 
-// Calls `combine(y, x, taps, count, rest of the scratch)` with the input pixels under each window.
+// Calls `combine(line, x, taps, count, rest of the scratch)` with the input pixels under each window. Lines
+// are counted through the batch.
 template <class Combine>
 void for_each_window(const Pool& op, Frame& frame, int64_t scratch_bytes, Combine combine) {
   const View& in = frame.input(0);
   const Shape& out = frame.output(0).shape;
   const int64_t taps_bytes =
       round_up(std::min(op.kernel[0], in.shape[1]) * std::min(op.kernel[1], in.shape[2]) * 8, 64);
-  frame.workers().for_each(out[0] * out[1], in.shape.elements(), taps_bytes + scratch_bytes,
-                           [&](int64_t line, std::byte* scratch) {
-                             auto* taps = reinterpret_cast<const std::byte**>(scratch);
-                             const TapRange down(op.sweeps[0], op.kernel[0], line % out[1], 0, in.shape[1]);
-                             for (int64_t x = 0; x < out[2]; ++x) {
-                               const TapRange across(op.sweeps[1], op.kernel[1], x, 0, in.shape[2]);
-                               int64_t count = 0;
-                               for (int64_t i = down.first; i < down.end; ++i) {
-                                 const int64_t row =
-                                     (line / out[1] * in.shape[1] + down.origin + i * op.sweeps[0].dilation) *
-                                         in.shape[2] +
-                                     across.origin;
-                                 for (int64_t j = across.first; j < across.end; ++j)
-                                   taps[count++] = in.row(row + j * op.sweeps[1].dilation);
-                               }
-                               combine(line, x, taps, count, scratch + taps_bytes);
-                             }
-                           });
+  const auto task = [&](int64_t line, std::byte* scratch) {
+    auto* taps = reinterpret_cast<const std::byte**>(scratch);
+    const TapRange down(op.sweeps[0], op.kernel[0], line % out[1], 0, in.shape[1]);
+    const int64_t top = line / out[1] * in.shape[1] + down.origin;
+    for (int64_t x = 0; x < out[2]; ++x) {
+      const TapRange across(op.sweeps[1], op.kernel[1], x, 0, in.shape[2]);
+      int64_t count = 0;
+      for (int64_t i = down.first; i < down.end; ++i) {
+        const int64_t row = (top + i * op.sweeps[0].dilation) * in.shape[2] + across.origin;
+        for (int64_t j = across.first; j < across.end; ++j)
+          taps[count++] = in.row(row + j * op.sweeps[1].dilation);
+      }
+      combine(line, x, taps, count, scratch + taps_bytes);
+    }
+  };
+  frame.workers().for_each(out[0] * out[1], in.shape.elements(), taps_bytes + scratch_bytes, task);
 }
 
 Step make_max_pool(const Pool& op, const Setup& setup) {
