@@ -1,5 +1,7 @@
 #include "ops/op.h"
 
+#include <utility>
+
 #include "base/grouped.h"
 
 namespace headrace {

@@ -3,7 +3,9 @@
 
 #include <bit>
 #include <limits>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "base/one_of.h"
 #include "base/type.h"

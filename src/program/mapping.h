@@ -1,6 +1,7 @@
 // Where a program's NPU layers sit on a dataflow device. docs/mapping.md has the model.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <vector>
 

@@ -55,8 +55,7 @@ struct Field {
 //   distributions  the same, each as logits over the distances 0 to bins - 1
 //   cell_log_size  the centre's offset from the cell, and the logarithms of the sizes
 //   cell_prior     with s in 0..1: the centre is at the cell + 2s - 1/2, and a size is the prior's * (2s)^2
-//   prior_offsets  the centre's offset in sizes of the prior, and the logarithms of the sizes over the
-//   prior's
+//   prior_offsets  the centre's offset in sizes of the prior, and the logarithms of the ratios of sizes
 HEADRACE_ENUM(BoxCoding, centre_size, corners, distances, distributions, cell_log_size, cell_prior,
               prior_offsets)
 

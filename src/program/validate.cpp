@@ -7,7 +7,7 @@ namespace headrace {
 namespace {
 
 constexpr int kMaxBodyDepth = 64;
-// Bodies are prepared once for each layer that uses them, so sharing could multiply the work without limit.
+// With shared bodies, a small file could make a number of calls that doubles at each depth.
 constexpr int kMaxUsesOfBody = 1;
 
 template <class Items>
