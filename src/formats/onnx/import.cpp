@@ -1,5 +1,6 @@
 #include "formats/onnx/import.h"
 
+#include <algorithm>
 #include <set>
 
 #include "formats/onnx/importer.h"

@@ -32,6 +32,12 @@ Tensor OnnxNode::known(int index) {
   return *tensor;
 }
 
+ValueId OnnxNode::constant_if_known(int index) {
+  if (constant(input(index)) != nullptr) return input(index);
+  const std::optional<Tensor> tensor = if_known(index);
+  return tensor ? add_constant(*tensor) : input(index);
+}
+
 int64_t OnnxNode::known_integer(int index) {
   const std::vector<int64_t> values = known_integers(index);
   expect(values.size() == 1, "input ", index, " has ", values.size(), " elements, not one");
@@ -56,6 +62,12 @@ std::string_view OnnxNode::choice(const std::string& name,
   if (found == choices.end())
     refuse("its ", name, " is ", ticked(given), ", which is none of ", join(choices));
   return *found;
+}
+
+DType OnnxNode::data_type(const std::string& name) const {
+  const std::optional<DType> dtype = dtype_from_onnx(integer(name));
+  if (!dtype) refuse("it gives ", onnx_type_name(integer(name)), ", which headrace does not have");
+  return *dtype;
 }
 
 int OnnxNode::axis(ValueId value, int64_t fallback) const {

@@ -58,6 +58,8 @@ class OnnxNode final : public Builder {
   // Operands whose values decide the translation.
   std::optional<Tensor> if_known(int index) { return importer_.known(input(index)); }
   Tensor known(int index);
+  // The input, as a constant if its values are known.
+  ValueId constant_if_known(int index);
   std::vector<int64_t> known_integers(int index) { return known(index).to_vector<int64_t>(); }
   int64_t known_integer(int index);
   // Newer opsets moved these from an attribute to an input.
@@ -88,6 +90,8 @@ class OnnxNode final : public Builder {
   std::vector<int64_t> integers(const std::string& name, const std::vector<int64_t>& fallback = {}) const;
   // A string attribute, which must be one of `choices`. The first is the default.
   std::string_view choice(const std::string& name, std::initializer_list<std::string_view> choices) const;
+  // An attribute that holds a value of ONNX's `TensorProto.DataType`.
+  DType data_type(const std::string& name) const;
   const SourceGraph& body(const std::string& name) const {
     return *attribute<std::shared_ptr<const SourceGraph>>(name);
   }

@@ -19,10 +19,14 @@ const std::map<std::string_view, Operator>& all_operators() {
   return table;
 }
 
+std::string table_name(const SourceNode& node) {
+  return node.domain.empty() ? node.op : cat(node.domain, ".", node.op);
+}
+
 }  // namespace
 
 const Operator& find_operator(const SourceNode& node) {
-  const auto found = all_operators().find(node.domain.empty() ? node.op : cat(node.domain, ".", node.op));
+  const auto found = all_operators().find(table_name(node));
   if (found == all_operators().end()) {
     refuse(node.domain.empty()
                ? "headrace does not have this op"
@@ -37,9 +41,7 @@ const Operator& find_operator(const SourceNode& node) {
   return found->second;
 }
 
-std::string qualified_op(const SourceNode& node) {
-  return printable(node.domain.empty() ? node.op : cat(node.domain, ".", node.op));
-}
+std::string qualified_op(const SourceNode& node) { return printable(table_name(node)); }
 
 std::string operators_page() {
   std::vector<std::string> types;

@@ -4,6 +4,8 @@
 #include <google/protobuf/wire_format_lite.h>
 #include <onnx.pb.h>
 
+#include <algorithm>
+#include <array>
 #include <climits>
 #include <deque>
 

@@ -1,5 +1,6 @@
 #include "formats/onnx/source.h"
 
+#include <algorithm>
 #include <array>
 #include <queue>
 #include <set>

@@ -1,5 +1,7 @@
 #include "formats/onnx/export/function_writer.h"
 
+#include <algorithm>
+#include <cctype>
 #include <cmath>
 #include <numeric>
 

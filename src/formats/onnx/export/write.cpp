@@ -2,6 +2,7 @@
 
 #include <onnx.pb.h>
 
+#include <algorithm>
 #include <climits>
 #include <set>
 

@@ -12,10 +12,8 @@ namespace {
 
 constexpr float kUnbounded = std::numeric_limits<float>::infinity();
 
-// An integer goes through float, which suits the few ops that allow one.
 Results import_formula(OnnxNode& n, const Activation& formula) {
-  const ValueId x = n.input();
-  return n.cast(n.apply(formula, n.cast(x, DType::float32)), n.dtype(x));
+  return through_float(n, formula, n.input());
 }
 
 template <Math kFunction>
@@ -28,12 +26,7 @@ Results import_negative(OnnxNode& n) {
   return is_float(n.dtype(x)) ? scaled(n, x, -1, -0.0F) : minus(n, number(n, 0, n.dtype(x)), x);
 }
 
-Results import_absolute(OnnxNode& n) {
-  const ValueId x = n.input();
-  if (is_float(n.dtype(x))) return import_function<Math::abs>(n);
-  const ValueId zero = number(n, 0, n.dtype(x));
-  return where(n, less(n, x, zero), minus(n, zero, x), x);
-}
+Results import_absolute(OnnxNode& n) { return absolute_value(n, n.input()); }
 
 Results import_relu(OnnxNode& n) {
   const ValueId x = n.input();
@@ -52,10 +45,6 @@ Results import_clip(OnnxNode& n) {
     return n.apply(Activation::of(Math::clip, *lowest, *highest), x);
   if (n.has_input(1)) x = arithmetic(n, Math::maximum, x, n.reshape(n.input(1), {}));
   return n.has_input(2) ? arithmetic(n, Math::minimum, x, n.reshape(n.input(2), {})) : x;
-}
-
-Activation hard_sigmoid(float alpha, float beta) {
-  return Activation::of(Math::affine, alpha, beta).then(Math::clip, 0, 1);
 }
 
 Activation gated_by(const Activation& gate) { return Activation::combine(Math::multiply, {}, gate); }

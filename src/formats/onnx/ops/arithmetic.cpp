@@ -80,10 +80,8 @@ Results import_is_infinite(OnnxNode& n) {
 
 // Inside the graph every float is float32, so a cast between floats does nothing.
 Results import_cast(OnnxNode& n) {
-  const std::optional<DType> dtype =
-      n.op() == "Cast" ? dtype_from_onnx(n.integer("to")) : n.dtype(n.stored(1));
-  if (!dtype) refuse("it casts to ", onnx_type_name(n.integer("to")), ", which headrace does not have");
-  if (!is_float(*dtype)) return n.cast(n.stored(0), *dtype);
+  const DType dtype = n.op() == "Cast" ? n.data_type("to") : n.dtype(n.stored(1));
+  if (!is_float(dtype)) return n.cast(n.stored(0), dtype);
   return is_float(n.dtype(n.stored(0))) ? n.stored(0) : n.cast(n.stored(0), DType::float32);
 }
 

@@ -1,4 +1,5 @@
 // Attention and RotaryEmbedding, as the products, softmax and moves that they stand for.
+#include <array>
 #include <cmath>
 #include <limits>
 

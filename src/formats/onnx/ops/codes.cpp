@@ -15,6 +15,8 @@ std::pair<float, float> limits_of(DType dtype) {
   });
 }
 
+ScaleAxis scale_axis_of(const OnnxNode& n) { return {n.integer("axis", 1), n.integer("block_size", 0)}; }
+
 // A scale or a zero point as floats that broadcast against `x`.
 ValueId grid_parameter(OnnxNode& n, int index, ValueId x, ScaleAxis along) {
   const ValueId given = n.cast(n.input(index), DType::float32);
@@ -127,5 +129,12 @@ ValueId requantized(OnnxNode& n, ValueId x, int first, DType dtype, ScaleAxis al
     refuse("it gives 4-bit integers, which headrace takes only as weights");
   return to_codes(n, x, scale, grid_parameter(n, first + 1, x, along), n.dtype(n.input(first + 1)));
 }
+
+Results import_quantize(OnnxNode& n) {
+  const DType dtype = n.integer("output_dtype", 0) == 0 ? DType::uint8 : n.data_type("output_dtype");
+  return requantized(n, n.cast(n.input(), DType::float32), 1, dtype, scale_axis_of(n));
+}
+
+Results import_dequantize(OnnxNode& n) { return real_values(n, 0, scale_axis_of(n)); }
 
 }  // namespace headrace

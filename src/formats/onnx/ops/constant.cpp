@@ -34,10 +34,7 @@ Results import_size(OnnxNode& n) {
 
 Results import_range(OnnxNode& n) {
   std::vector<ValueId> bounds;
-  for (int index = 0; index < 3; ++index) {
-    const std::optional<Tensor> known = n.if_known(index);
-    bounds.push_back(n.reshape(known ? n.add_constant(*known) : n.input(index), {}));
-  }
+  for (int index = 0; index < 3; ++index) bounds.push_back(n.reshape(n.constant_if_known(index), {}));
   return n.add(Range{}, bounds);
 }
 
@@ -50,11 +47,9 @@ ValueId diagonal_numbers(OnnxNode& n, ValueId matrices) {
 }
 
 Results import_eye_like(OnnxNode& n) {
-  const std::optional<DType> dtype =
-      n.has("dtype") ? dtype_from_onnx(n.integer("dtype")) : n.dtype(n.input());
-  if (!dtype) refuse("it gives ", onnx_type_name(n.integer("dtype")), ", which headrace does not have");
+  const DType dtype = n.has("dtype") ? n.data_type("dtype") : n.dtype(n.input());
   return n.cast(equal(n, diagonal_numbers(n, n.stored(0)), n.add_constant(Tensor::scalar(n.integer("k", 0)))),
-                *dtype);
+                dtype);
 }
 
 Results import_triangle(OnnxNode& n) {

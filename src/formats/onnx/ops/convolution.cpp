@@ -1,4 +1,6 @@
 // Every convolution becomes the IR's one kind: two-dimensional and channels-last.
+#include "formats/onnx/ops/convolution.h"
+
 #include <algorithm>
 
 #include "formats/onnx/operators.h"
@@ -83,7 +85,7 @@ std::vector<Interleaving> read_interleavings(const OnnxNode& n, ValueId input,
   const std::vector<Sweep> sweeps = read_sweeps(n, n.shape(input), kernel);
   const std::vector<int64_t> extra = spatial_attribute(n, "output_padding", kernel.size(), 0);
   const std::vector<int64_t> wanted = n.integers("output_shape");
-  const std::string_view padding = n.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
+  const std::string_view padding = automatic_padding(n);
   expect(wanted.empty() || wanted.size() >= kernel.size(), "its output_shape is too short");
   std::vector<Interleaving> axes;
   for (int axis = 0; axis < std::ssize(kernel); ++axis) {

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "ir/algebra.h"
+
 namespace headrace {
 
 Activation power(float exponent) {
@@ -13,6 +15,16 @@ Activation power(float exponent) {
   }
   if (std::fmod(exponent, 2.0F) == 0) return square().then(power(exponent / 2));
   return Activation::combine(Math::multiply, {}, power(exponent - 1));
+}
+
+ValueId through_float(Builder& b, const Activation& function, ValueId x) {
+  return b.cast(b.apply(function, b.cast(x, DType::float32)), b.dtype(x));
+}
+
+ValueId absolute_value(Builder& b, ValueId x) {
+  if (is_float(b.dtype(x))) return b.apply(Activation::of(Math::abs), x);
+  const ValueId zero = number(b, 0, b.dtype(x));
+  return where(b, less(b, x, zero), minus(b, zero, x), x);
 }
 
 }  // namespace headrace

@@ -1,6 +1,7 @@
 // Formulas that several families of ops share.
 #pragma once
 
+#include "ir/builder.h"
 #include "ops/activation.h"
 
 namespace headrace {
@@ -19,10 +20,20 @@ inline Activation softsign() {
   return Activation::combine(Math::divide, {}, Activation::of(Math::abs).then(Math::affine, 1, 1));
 }
 
+inline Activation hard_sigmoid(float alpha, float beta) {
+  return Activation::of(Math::affine, alpha, beta).then(Math::clip, 0, 1);
+}
+
 // Whole powers up to this are multiplied out, in few enough terms for one activation.
 constexpr float kLargestWholePower = 64;
 
 // x to a constant power, from functions that the NPU has.
 Activation power(float exponent);
+
+// An integer goes through float and back, which suits the few ops that allow one.
+ValueId through_float(Builder& b, const Activation& function, ValueId x);
+
+// Exact for integers too.
+ValueId absolute_value(Builder& b, ValueId x);
 
 }  // namespace headrace

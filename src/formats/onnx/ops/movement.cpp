@@ -23,8 +23,7 @@ Results import_dropout(OnnxNode& n) {
 Results import_reshape(OnnxNode& n) {
   const ValueId x = n.input();
   const Shape shape = n.shape(x);
-  const std::optional<Tensor> known = n.if_known(1);
-  const ValueId wanted = known ? n.add_constant(*known) : n.input(1);
+  const ValueId wanted = n.constant_if_known(1);
   const bool allow_zero = n.flag("allowzero");
   expect(n.rank(wanted) == 1 && n.shape(wanted).is_fixed() && n.shape(wanted)[0] <= kMaxRank,
          "its sizes have the shape ", n.shape(wanted));
@@ -140,8 +139,7 @@ Results import_slice(OnnxNode& n) {
   const auto operand = [&](const std::string& attribute, int index) {
     if (old && n.has(attribute)) return integers(n, n.integers(attribute));
     if (!n.has_input(index)) return filled(n, {count}, 1, DType::int64);
-    const std::optional<Tensor> known = n.if_known(index);
-    return n.reshape(known ? n.add_constant(known->cast(DType::int64)) : n.indices(index), {count});
+    return n.reshape(n.cast(n.constant_if_known(index), DType::int64), {count});
   };
   const std::vector<ValueId> inputs = {x, operand("starts", 1), operand("ends", 2), operand("steps", 4)};
   const DynamicSlice slice = {axes};

@@ -26,8 +26,7 @@ std::vector<PoolAxis> read_pool_axes(const OnnxNode& n, const Shape& image) {
       axis.counted_before = sweep.pad_before;
       axis.counted_after = sweep.pad_after;
     }
-    if (n.flag("ceil_mode") &&
-        n.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"}) == "NOTSET") {
+    if (n.flag("ceil_mode") && automatic_padding(n) == "NOTSET") {
       // One more window may hang over the end, unless it would start in the padding.
       expect(image.dim(index + 1).fixed, "its padding depends on the data");
       const int64_t reach = image[index + 1] + sweep.pad_before;

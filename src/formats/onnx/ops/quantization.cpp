@@ -2,13 +2,11 @@
 // become one rounding to a grid, from which the quantizer takes the scales back.
 #include "formats/onnx/operators.h"
 #include "formats/onnx/ops/codes.h"
-#include "formats/onnx/ops/window.h"
+#include "formats/onnx/ops/convolution.h"
 #include "ir/algebra.h"
 
 namespace headrace {
 namespace {
-
-ScaleAxis scale_axis_of(const OnnxNode& n) { return {n.integer("axis", 1), n.integer("block_size", 0)}; }
 
 Results import_dynamic_quantize(OnnxNode& n) {
   const ValueId x = n.input();
@@ -47,15 +45,6 @@ Results import_quantized_matmul(OnnxNode& n) {
 }
 
 }  // namespace
-
-Results import_quantize(OnnxNode& n) {
-  const int64_t code = n.integer("output_dtype", 0);
-  const std::optional<DType> dtype = code == 0 ? DType::uint8 : dtype_from_onnx(code);
-  if (!dtype) refuse("it gives ", onnx_type_name(code), ", which headrace does not have");
-  return requantized(n, n.cast(n.input(), DType::float32), 1, *dtype, scale_axis_of(n));
-}
-
-Results import_dequantize(OnnxNode& n) { return real_values(n, 0, scale_axis_of(n)); }
 
 std::vector<Operator> quantization_operators() {
   using enum Device;

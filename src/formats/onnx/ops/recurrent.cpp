@@ -33,8 +33,7 @@ class GateFunctions {
     if (name == "ThresholdedRelu") return Activation::of(Math::threshold, pop(alphas_, 1));
     if (name == "Elu") return Activation::of(Math::elu, pop(alphas_, 1));
     if (name == "Affine") return Activation::of(Math::affine, pop(alphas_, 1), pop(betas_, 0));
-    if (name == "HardSigmoid")
-      return Activation::of(Math::affine, pop(alphas_, 0.2F), pop(betas_, 0.5)).then(Math::clip, 0, 1);
+    if (name == "HardSigmoid") return hard_sigmoid(pop(alphas_, 0.2F), pop(betas_, 0.5));
     if (name == "ScaledTanh")
       return Activation::of(Math::affine, pop(betas_, 1))
           .then(Math::tanh)

@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "formats/onnx/operators.h"
+#include "formats/onnx/ops/formulas.h"
 #include "ir/algebra.h"
 
 namespace headrace {
@@ -12,10 +13,6 @@ using Reducer = ValueId (*)(Builder&, ValueId, const std::vector<int>& axes);
 template <Reduction kReduction>
 ValueId plain_reduction(Builder& b, ValueId x, const std::vector<int>& axes) {
   return reduced(b, kReduction, x, axes);
-}
-
-ValueId through_float(Builder& b, const Activation& function, ValueId x) {
-  return b.cast(b.apply(function, b.cast(x, DType::float32)), b.dtype(x));
 }
 
 ValueId sum_of_squares(Builder& b, ValueId x, const std::vector<int>& axes) {
@@ -67,8 +64,8 @@ Results import_arg_best(OnnxNode& n) {
 }
 
 Results import_top_k(OnnxNode& n) {
-  const std::optional<Tensor> known = n.has("k") ? Tensor::scalar(n.integer("k")) : n.if_known(1);
-  const ValueId count = n.reshape(known ? n.add_constant(*known) : n.input(1), {});
+  const ValueId count =
+      n.has("k") ? n.add_constant(Tensor::scalar(n.integer("k"))) : n.reshape(n.constant_if_known(1), {});
   return n.add_node(TopK{n.axis(n.input(), -1), n.flag("largest", true)}, {n.input(), count});
 }
 

@@ -1,4 +1,5 @@
 // The short-time Fourier transform, as a product with a constant matrix, and the windows that go with it.
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 
@@ -67,10 +68,8 @@ ValueId cosine_window(OnnxNode& n, const std::vector<double>& coefficients) {
     for (int64_t k = 0; k < std::ssize(coefficients); ++k)
       value += coefficients[k] * cosine_of_turn(k * position, period);
   }
-  const int64_t code = n.integer("output_datatype", 1);
-  const std::optional<DType> dtype = dtype_from_onnx(code);
-  if (!dtype) refuse("it gives ", onnx_type_name(code), ", which headrace does not have");
-  return n.add_constant(Tensor::of(values).cast(*dtype));
+  const DType dtype = n.has("output_datatype") ? n.data_type("output_datatype") : DType::float32;
+  return n.add_constant(Tensor::of(values).cast(dtype));
 }
 
 Results import_hamming_window(OnnxNode& n) {

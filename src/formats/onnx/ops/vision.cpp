@@ -1,4 +1,5 @@
 // Sampling images, and choosing boxes.
+#include <algorithm>
 #include <limits>
 
 #include "formats/onnx/operators.h"

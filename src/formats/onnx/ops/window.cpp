@@ -16,6 +16,10 @@ std::vector<int64_t> spatial_attribute(const OnnxNode& n, const std::string& nam
   return values;
 }
 
+std::string_view automatic_padding(const OnnxNode& n) {
+  return n.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
+}
+
 std::vector<Sweep> read_sweeps(const OnnxNode& n, const Shape& image, const std::vector<int64_t>& kernel) {
   const size_t axes = kernel.size();
   expect(axes > 0 && image.rank() == axes + 2, "a window of ", axes, " axes does not suit an input of rank ",
@@ -23,7 +27,7 @@ std::vector<Sweep> read_sweeps(const OnnxNode& n, const Shape& image, const std:
   const std::vector<int64_t> strides = spatial_attribute(n, "strides", axes, 1);
   const std::vector<int64_t> dilations = spatial_attribute(n, "dilations", axes, 1);
   const std::vector<int64_t> pads = spatial_attribute(n, "pads", axes, 0, 2);
-  const std::string_view padding = n.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
+  const std::string_view padding = automatic_padding(n);
   std::vector<Sweep> sweeps;
   for (int axis = 0; axis < axes; ++axis) {
     Sweep& sweep = sweeps.emplace_back(Sweep{strides[axis], dilations[axis]});
