@@ -9,12 +9,6 @@
 namespace headrace {
 namespace {
 
-// The mean that makes `value`. Its axes must have been kept.
-const Node* mean_behind(const Graph& graph, ValueId value) {
-  const Node* node = producer_of<Reduce>(graph, value);
-  return node != nullptr && node->as<Reduce>()->reduction == Reduction::mean ? node : nullptr;
-}
-
 bool is_square(const Node* node) {
   return node != nullptr && node->is<Unary>() &&
          node->as<Unary>()->activation == Activation::combine(Math::multiply, {}, {});
@@ -29,7 +23,7 @@ struct Spread {
 
 std::optional<Spread> spread_behind(const Graph& graph, ValueId value, bool inverted) {
   const Node* root = producer_of<Unary>(graph, value);
-  const Node* mean = root == nullptr ? nullptr : mean_behind(graph, root->input());
+  const Node* mean = root == nullptr ? nullptr : reduction_behind(graph, root->input(), Reduction::mean);
   if (mean == nullptr || !is_square(graph.producer(mean->input()))) return std::nullopt;
   const Activation& formula = root->as<Unary>()->activation;
   const float epsilon =
@@ -45,8 +39,9 @@ std::optional<Spread> spread_behind(const Graph& graph, ValueId value, bool inve
 // The x of `x - mean(x)`.
 std::optional<ValueId> uncentred(const Graph& graph, ValueId value, const Reduce& axes) {
   const Node* difference = graph.producer(value);
-  const Node* mean =
-      is_binary(difference, Math::subtract) ? mean_behind(graph, difference->input(1)) : nullptr;
+  const Node* mean = is_binary(difference, Math::subtract)
+                         ? reduction_behind(graph, difference->input(1), Reduction::mean)
+                         : nullptr;
   if (mean == nullptr || mean->input() != difference->input(0) || *mean->as<Reduce>() != axes)
     return std::nullopt;
   return mean->input();
@@ -82,11 +77,11 @@ std::optional<Patch> recognise_layer_norm(const Graph& graph, const Node& node) 
 std::optional<Patch> recognise_unit_length(const Graph& graph, const Node& node) {
   constexpr float kNegligibleLength = 1e-10F;
   const Node* root = is_binary(&node, Math::divide) ? producer_of<Unary>(graph, node.input(1)) : nullptr;
-  const Node* sum = root == nullptr ? nullptr : producer_of<Reduce>(graph, root->input());
+  const Node* sum = root == nullptr ? nullptr : reduction_behind(graph, root->input(), Reduction::sum);
   const Node* square = sum == nullptr ? nullptr : graph.producer(sum->input());
   const ValueId x = node.input();
-  if (!is_square(square) || square->input() != x || sum->as<Reduce>()->reduction != Reduction::sum ||
-      !graph.shape(x).is_fixed() || graph.shape(x).elements() == 0)
+  if (!is_square(square) || square->input() != x || !graph.shape(x).is_fixed() ||
+      graph.shape(x).elements() == 0)
     return std::nullopt;
   const Activation& formula = root->as<Unary>()->activation;
   const Activation length = Activation::of(Math::sqrt);

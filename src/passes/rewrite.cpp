@@ -40,6 +40,11 @@ const Node* fusible_producer(const Graph& graph, const Node& node, size_t input)
              : nullptr;
 }
 
+const Node* reduction_behind(const Graph& graph, ValueId value, Reduction reduction) {
+  const Node* node = producer_of<Reduce>(graph, value);
+  return node != nullptr && node->as<Reduce>()->reduction == reduction ? node : nullptr;
+}
+
 bool is_binary(const Node* node, Math function) {
   const Binary* binary = node == nullptr ? nullptr : node->as<Binary>();
   return binary != nullptr && binary->function == function && binary->activation.empty();

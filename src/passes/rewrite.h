@@ -41,6 +41,9 @@ const Node* producer_of(const Graph& graph, ValueId value) {
 // and both are on the same side of the cut.
 const Node* fusible_producer(const Graph& graph, const Node& node, size_t input = 0);
 
+// The value's producer, if it is a Reduce of this kind.
+const Node* reduction_behind(const Graph& graph, ValueId value, Reduction reduction);
+
 // Whether the node is a Binary of this function, with no activation.
 bool is_binary(const Node* node, Math function);
 

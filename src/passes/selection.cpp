@@ -53,8 +53,7 @@ std::optional<Patch> selection_to_gather(const Graph& graph, const Node& node) {
   Draft draft(graph);
   const ValueId moved = picked(draft, data, picks_rows ? -2 : -1, *picks);
   if (picks_rows) return draft.replacing(node, with_rank(draft, moved, graph.rank(node.output())));
-  const Tensor* bias = graph.constant(node.input(kBias));
-  const bool has_bias = bias == nullptr || *bias != Tensor::zeros(bias->dtype(), bias->shape());
+  const bool has_bias = !is_all(graph.constant(node.input(kBias)), 0);
   return draft.replacing(node, has_bias ? plus(draft, moved, node.input(kBias)) : moved);
 }
 

@@ -4,11 +4,6 @@
 namespace headrace {
 namespace {
 
-const Node* reduction_behind(const Graph& graph, ValueId value, Reduction reduction) {
-  const Node* node = producer_of<Reduce>(graph, value);
-  return node != nullptr && node->as<Reduce>()->reduction == reduction ? node : nullptr;
-}
-
 std::optional<ValueId> argument_of(const Graph& graph, ValueId value, Math function) {
   const Node* node = producer_of<Unary>(graph, value);
   if (node == nullptr || !node->as<Unary>()->activation.is(function)) return std::nullopt;
