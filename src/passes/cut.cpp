@@ -29,6 +29,10 @@ const Node* behind_moves(const Graph& graph, ValueId value) {
 }
 
 bool is_trained(const Graph& graph, const Node& node) {
+  for (const std::shared_ptr<const Graph>& body : node.bodies) {
+    if (std::ranges::any_of(body->nodes(), [&](const Node* inner) { return is_trained(*body, *inner); }))
+      return true;
+  }
   if (node.is<Conv, Dense>()) {
     const Tensor* weights = graph.constant(node.input(kWeights));
     return weights != nullptr && !is_expectation(*weights);
@@ -57,8 +61,7 @@ class CutSearch {
   explicit CutSearch(const Graph& graph) : graph_(graph), nodes_(graph.nodes()), before_(graph) {}
 
   NodeSet run() {
-    for (const Node* node : nodes_)
-      before_[node->id] = is_trained(graph_, *node) || holds_constant_weights(*node);
+    for (const Node* node : nodes_) before_[node->id] = is_trained(graph_, *node);
     // With nothing trained there is nothing to decode.
     if (std::ranges::none_of(nodes_, [this](const Node* node) { return before_[node->id]; }))
       return NodeSet(graph_, true);
@@ -78,12 +81,6 @@ class CutSearch {
  private:
   bool is_before(ValueId value) const {
     return graph_.producer(value) == nullptr || before_[graph_.producer(value)->id];
-  }
-
-  bool holds_constant_weights(const Node& node) const {
-    return std::ranges::any_of(node.bodies, [](const auto& body) {
-      return std::ranges::any_of(body->nodes(), [&](const Node* inner) { return is_trained(*body, *inner); });
-    });
   }
 
   void include_ancestors() {

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from onnx import helper
 
 import headrace
 from detectors import CLASSES, Detector
@@ -87,6 +88,24 @@ def test_a_node_that_is_read_only_for_its_shape_makes_no_end(cli):
     last = net.conv(hidden, 4, 4, name="last")
     output = net.Reshape(net.Sigmoid(last), net.Shape(net.Transpose(hidden)))
     assert Trial.of(cli, net, output).end_nodes == ["last"]
+
+
+@pytest.mark.parametrize("depth", [1, 2])
+def test_trained_layers_count_at_any_depth_of_subgraphs(cli, depth):
+    net = Net()
+
+    def branch(y):
+        nodes, net.nodes = net.nodes, []
+        return helper.make_graph(nodes, "branch", [], [helper.make_empty_tensor_value_info(y)])
+
+    y = net.conv("gate:0", 4, 4, name="inner")
+    for level in range(depth):
+        taken, other = branch(y), branch(net.Neg("gate:0", name=f"other{level}"))
+        y = net.If("flag:0", then_branch=taken, else_branch=other, name=f"if{level}")
+    x = net.input("x", [1, 3, 4, 4])
+    net.Less(net.ReduceSum(x, keepdims=0), 0.0, name="flag")
+    net.Sigmoid(net.conv(x, 3, 4), name="gate")
+    assert cli.json("inspect", net.save(cli.folder / "m.onnx", y))["end_nodes"] == [f"if{depth - 1}"]
 
 
 def test_end_nodes_override_the_cut(cli):
