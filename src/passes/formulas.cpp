@@ -19,7 +19,7 @@ bool feeds_rounding(const Graph& graph, ValueId value, int reach = 3) {
            if (user.is<Cast>()) return !is_float(graph.dtype(user.output()));
            if (user.is<Unary>() && std::ranges::any_of(user.as<Unary>()->activation.terms, rounds))
              return true;
-           return user.is<Unary, Binary, Reshape, Transpose>() &&
+           return user.is<Unary, Binary, Reshape, Transpose, Slice, Concat, Gather>() &&
                   feeds_rounding(graph, user.output(), reach - 1);
          });
 }

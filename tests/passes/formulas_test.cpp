@@ -41,6 +41,9 @@ TEST_F(Formulas, ADivisionThatIsRoundedStaysExact) {
   const ValueId quotient = over(b, b.input({3}), number(b, 41));
   EXPECT_TRUE(b.declines(scalar_operand_to_unary, b.unary(Math::floor, b.reshape(quotient, {1, 3}))));
   EXPECT_TRUE(b.declines(scalar_operand_to_unary, b.cast(quotient, DType::int64)));
+  for (const ValueId moved :
+       {b.slice(quotient, 0, 1, 3), b.concat({quotient, b.input({2})}, 0), take(b, quotient, 0, {2, 0})})
+    EXPECT_TRUE(b.declines(scalar_operand_to_unary, b.cast(moved, DType::int64)));
 }
 
 TEST_F(Formulas, AChainBecomesOneFormulaWithOneScaling) {
