@@ -143,12 +143,3 @@ def test_a_last_pixel_shuffle_is_before_the_cut(cli, channels, spelled_out):
     trial = Trial.of(cli, net, y).check(least_snr=30)
     assert trial.end_nodes == ["shuffle"]
     assert trial.types("npu") == ["conv", "reshape", "transpose", "reshape"]
-
-
-@pytest.mark.parametrize("pads", [[0, 0, 0, 0], [1, 0, 2, 3], [-1, 2, 1, -3], [2, -1, -3, 0]])
-def test_padding_that_the_data_decides(tmp_path, pads):
-    net = Net()
-    y = net.Pad(net.input("x", [3, 4]), net.input("pads", [4], np.int64), 1.5)
-    inputs = {"x": net.random(3, 4), "pads": np.int64(pads)}
-    got = headrace.load(net.save(tmp_path / "model.onnx", y)).run(inputs)
-    np.testing.assert_array_equal(got[y], reference(net.model(y), inputs)[y], strict=True)

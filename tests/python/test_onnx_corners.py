@@ -144,3 +144,44 @@ def test_dynamic_range_of_log_softmax():
     wanted = [[-2 * np.exp(-18.0), -18, -18], [-np.log(2), -np.log(2), -203 - np.log(2)]]
     (got,) = headrace.load(net.model(net.LogSoftmax(net.input("x", x.shape)))).run(x).values()
     np.testing.assert_allclose(got, wanted, 1e-6)
+
+
+@pytest.mark.parametrize("pads", [[0, 0, 0, 0], [1, 0, 2, 3], [-1, 2, 1, -3], [2, -1, -3, 0]])
+def test_padding_that_the_data_decides(pads):
+    net = Net()
+    x, inputs = given(net, 3, 4)
+    y = net.Pad(x, net.input("pads", [4], np.int64), 1.5)
+    check(net, [y], inputs | {"pads": np.int64(pads)}, tolerance=0)
+
+
+def test_integers_that_a_float_cannot_hold():
+    net = Net()
+    x = net.input("x", [2], np.int64)
+    program = headrace.load(net.model(net.ReduceL1(x), net.Pow(x, 2.0)))
+    total, squares = program.run(np.int64([-(2**24 + 1), 4097])).values()
+    assert (total.tolist(), squares.tolist()) == ([2**24 + 4098], [(2**24 + 1) ** 2, 4097**2])
+
+
+def test_an_attention_mask_of_one_key_broadcasts_in_opset_23():
+    def model(keys):
+        net = Net(opset=23)
+        x = net.input("x", [1, 2, 5, 4])
+        return net.model(net.Attention(x, x, x, np.ones((5, keys), bool)))
+
+    inputs = {"x": Net().random(1, 2, 5, 4)}
+    (got,) = headrace.load(model(1)).run(inputs).values()
+    np.testing.assert_allclose(got, *reference(model(5), inputs).values(), 1e-5, 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("build", "says"),
+    [
+        (lambda net, x: [net.Slice(x, [0])], "it lacks input 2"),
+        (lambda net, x: net.Split(x, num_outputs=3, outputs=2), "its num_outputs is 3, but it has 2 outputs"),
+    ],
+)
+def test_what_a_node_leaves_open_is_not_guessed(build, says):
+    net = Net(opset=18)
+    with pytest.raises(headrace.Error, match=says) as refusal:
+        headrace.load(net.model(*build(net, net.input("x", [6]))))
+    assert refusal.value.code == "unsupported"

@@ -23,7 +23,11 @@ Results import_mean(OnnxNode& n) {
 
 Results import_power(OnnxNode& n) {
   const ValueId base = n.input(0);
-  if (!is_float(n.dtype(base)) && !is_float(n.dtype(n.input(1)))) {
+  const std::optional<float> given = n.scalar(n.input(1));
+  const bool is_whole =
+      !is_float(n.dtype(n.input(1))) ||
+      (given && *given >= 0 && *given <= kLargestWholePower && *given == std::floor(*given));
+  if (!is_float(n.dtype(base)) && is_whole) {
     return n.add(IntegerBinary{IntegerMath::pow}, {base, n.cast(n.input(1), n.dtype(base))});
   }
   const ValueId exponent = n.cast(n.input(1), DType::float32);

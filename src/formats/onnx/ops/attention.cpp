@@ -42,7 +42,9 @@ std::optional<ValueId> attention_bias(OnnxNode& n, int64_t queries, int64_t keys
   };
   if (n.has_input(kMask)) {
     const ValueId mask = with_rank(n, n.input(kMask), 1);
-    const int64_t missing = keys - fixed_sizes(n, mask).back();
+    // Opset 24 began to mask the keys beyond a short mask. Before it, a mask of one key broadcasts.
+    const int64_t given = fixed_sizes(n, mask).back();
+    const int64_t missing = n.opset() < 24 && given == 1 ? 0 : keys - given;
     include(padded(n, mask, -1, 0, missing, n.dtype(mask) == DType::bool_ ? 0 : kMasked));
   }
   const ValueId key_positions = integers(n, counting(keys));

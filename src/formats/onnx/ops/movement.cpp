@@ -111,7 +111,10 @@ Results import_split(OnnxNode& n) {
   if (const auto lengths = n.listed("split", 1); lengths && !lengths->empty())
     return split_into(n, x, axis, *lengths);
   const int64_t total = fixed_extent(n, x, axis);
-  return split_into(n, x, axis, even_lengths(total, ceil_div(total, n.output_count()), n.output_count()));
+  const int64_t count = n.integer("num_outputs", n.output_count());
+  expect(count == n.output_count(), "its num_outputs is ", count, ", but it has ",
+         count_of(n.output_count(), "output"));
+  return split_into(n, x, axis, even_lengths(total, ceil_div(total, count), count));
 }
 
 Results import_split_to_sequence(OnnxNode& n) {
@@ -138,10 +141,11 @@ Results import_slice(OnnxNode& n) {
     axes.push_back(axis_from_front(axis, n.rank(x)));
   const auto operand = [&](const std::string& attribute, int index) {
     if (old && n.has(attribute)) return integers(n, n.integers(attribute));
-    if (!n.has_input(index)) return filled(n, {count}, 1, DType::int64);
     return n.reshape(n.cast(n.constant_if_known(index), DType::int64), {count});
   };
-  const std::vector<ValueId> inputs = {x, operand("starts", 1), operand("ends", 2), operand("steps", 4)};
+  const std::vector<ValueId> inputs = {
+      x, operand("starts", 1), operand("ends", 2),
+      n.has_input(4) ? operand("steps", 4) : filled(n, {count}, 1, DType::int64)};
   const DynamicSlice slice = {axes};
   if (!std::all_of(inputs.begin() + 1, inputs.end(),
                    [&](ValueId bound) { return n.constant(bound) != nullptr; }))

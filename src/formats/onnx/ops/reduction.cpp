@@ -20,7 +20,7 @@ ValueId sum_of_squares(Builder& b, ValueId x, const std::vector<int>& axes) {
 }
 
 ValueId l1_norm(Builder& b, ValueId x, const std::vector<int>& axes) {
-  return reduced(b, Reduction::sum, through_float(b, Activation::of(Math::abs), x), axes);
+  return reduced(b, Reduction::sum, absolute_value(b, x), axes);
 }
 
 ValueId l2_norm(Builder& b, ValueId x, const std::vector<int>& axes) {
