@@ -200,6 +200,21 @@ def test_where_between_quantized_tensors(tmp_path):
     )
 
 
+@pytest.mark.parametrize("source", ["initializer", "Constant", "Identity"])
+def test_activations_of_four_bits_are_refused_wherever_their_type_comes_from(source):
+    net = Net(opset=21)
+    stored = onnx.helper.make_tensor("zero", onnx.TensorProto.INT4, [], [0])
+    if source == "Constant":
+        zero = net.Constant(value=stored)
+    else:
+        net.initializers.append(stored)
+        zero = net.Identity("zero") if source == "Identity" else "zero"
+    y = net.DequantizeLinear(net.QuantizeLinear(net.input("x", SHAPE), 0.1, zero), 0.1, zero)
+    with pytest.raises(headrace.Error, match="it gives 4-bit integers") as refusal:
+        headrace.load(net.model(y))
+    assert refusal.value.code == "unsupported"
+
+
 def test_dynamic_quantization_runs_in_float(tmp_path):
     net = Net()
     net.save(tmp_path / "float.onnx", attention(net, net.input("x", SHAPE)))

@@ -14,7 +14,9 @@ const Binding* Scope::find(const std::string& name) const {
 }
 
 bool Scope::has_nibbles(const std::string& name) const {
-  return std::ranges::count(graph_.four_bit_initializers, name) > 0 ||
+  const Binding* bound = find(name);
+  return (bound != nullptr && bound->has_nibbles) ||
+         std::ranges::count(graph_.four_bit_initializers, name) > 0 ||
          (outer_ != nullptr && outer_->has_nibbles(name));
 }
 

@@ -11,6 +11,7 @@ namespace headrace {
 struct Binding {
   std::vector<ValueId> values;
   bool is_sequence = false;
+  bool has_nibbles = false;  // it is another name for a tensor of 4-bit integers
 };
 
 // The names of one ONNX graph, and through `outer` those of the graphs around it.
@@ -22,6 +23,7 @@ class Scope {
   // The first binding stands, so that a start tensor is not replaced by its producer's other work.
   void bind(const std::string& name, Binding binding) { bindings_.emplace(name, std::move(binding)); }
   const Binding* find(const std::string& name) const;
+  // Whether the file gives the tensor 4 bits. It is held in 8.
   bool has_nibbles(const std::string& name) const;
   // Also looks outwards, and makes an initializer into a constant of `graph`.
   const Binding& resolve(const std::string& name, Graph& graph);

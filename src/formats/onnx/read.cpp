@@ -169,8 +169,7 @@ class ModelReader {
     SourceGraph graph;
     for (const auto& tensor : proto.initializer()) {
       graph.initializers[tensor_name(site, tensor.name())] = tensors_.read(tensor);
-      if (onnx_type_name(tensor.data_type()).ends_with("int4"))
-        graph.four_bit_initializers.push_back(tensor_name(site, tensor.name()));
+      if (holds_nibbles(tensor)) graph.four_bit_initializers.push_back(tensor_name(site, tensor.name()));
     }
     for (const auto& tensor : proto.sparse_initializer())
       graph.initializers[tensor_name(site, tensor.values().name())] = tensors_.read(tensor);
@@ -178,7 +177,7 @@ class ModelReader {
       graph.inputs.emplace_back(read_port(info)).name = tensor_name(site, info.name());
     for (const auto& info : proto.output())
       graph.outputs.emplace_back(read_port(info)).name = tensor_name(site, info.name());
-    for (const auto& node : proto.node()) read_node(node, site, graph.nodes);
+    for (const auto& node : proto.node()) read_node(node, site, graph);
     normalize(graph);
     return graph;
   }
@@ -204,7 +203,7 @@ class ModelReader {
     }
   }
 
-  void read_node(const onnx::NodeProto& proto, const CallSite& site, std::vector<SourceNode>& nodes) {
+  void read_node(const onnx::NodeProto& proto, const CallSite& site, SourceGraph& graph) {
     count_node(proto.op_type(), ++depth_);
     tensors_.count_bytes(sizeof(SourceNode));
     SourceNode node = {proto.name(), proto.op_type(), plain_domain(proto.domain())};
@@ -214,6 +213,8 @@ class ModelReader {
     for (const std::string& input : proto.input()) node.inputs.push_back(tensor_name(site, input));
     for (const std::string& output : proto.output()) node.outputs.push_back(tensor_name(site, output));
     for (const onnx::AttributeProto& attribute : proto.attribute()) {
+      if (node.op == "Constant" && !node.outputs.empty() && holds_nibbles(attribute.t()))
+        graph.four_bit_initializers.push_back(node.outputs[0]);
       if (attribute.ref_attr_name().empty()) {
         node.attributes[attribute.name()] = read_attribute(attribute, site);
       } else if (const auto given = site.attributes.find(attribute.ref_attr_name());
@@ -224,15 +225,15 @@ class ModelReader {
     }
     const auto function = functions_.find({node.domain, node.op, overload_of(proto, kNodeOverloadField)});
     if (function == functions_.end()) {
-      nodes.push_back(std::move(node));
+      graph.nodes.push_back(std::move(node));
     } else {
-      expand_call(node, *function->second, site, nodes);
+      expand_call(node, *function->second, site, graph);
     }
     --depth_;
   }
 
   void expand_call(const SourceNode& call, const onnx::FunctionProto& function, const CallSite& caller,
-                   std::vector<SourceNode>& nodes) {
+                   SourceGraph& graph) {
     tensors_.count_bytes(function.ByteSizeLong());
     CallSite site = {opsets_of(function.opset_import()),
                      (call.name.empty() ? call.op : call.name) + "/",
@@ -252,14 +253,14 @@ class ModelReader {
       // A result that is also an argument, or another result, has a name already.
       if (call.outputs[i].empty() || site.arguments.emplace(function.output(i), call.outputs[i]).second)
         continue;
-      nodes.push_back({counted(site.node_prefix + "Identity"),
-                       "Identity",
-                       "",
-                       site.opsets[""],
-                       {tensor_name(site, function.output(i))},
-                       {call.outputs[i]}});
+      graph.nodes.push_back({counted(site.node_prefix + "Identity"),
+                             "Identity",
+                             "",
+                             site.opsets[""],
+                             {tensor_name(site, function.output(i))},
+                             {call.outputs[i]}});
     }
-    for (const onnx::NodeProto& node : function.node()) read_node(node, site, nodes);
+    for (const onnx::NodeProto& node : function.node()) read_node(node, site, graph);
   }
 
   std::shared_ptr<ParsedModel> model_;

@@ -70,6 +70,10 @@ bool belongs_to_model(const std::filesystem::path& file, const std::filesystem::
 
 }  // namespace
 
+bool holds_nibbles(const onnx::TensorProto& tensor) {
+  return tensor.data_type() == kOnnxUint4 || tensor.data_type() == kOnnxInt4;
+}
+
 TensorReader::TensorReader(std::shared_ptr<const void> model, std::filesystem::path path, size_t file_size)
     : model_(std::move(model)), path_(std::move(path)), stored_bytes_(file_size) {}
 
@@ -116,7 +120,7 @@ Bytes TensorReader::external_bytes(const onnx::TensorProto& tensor, int64_t size
 }
 
 std::variant<Unreadable, Tensor> TensorReader::read(const onnx::TensorProto& tensor) {
-  const bool nibbles = tensor.data_type() == kOnnxUint4 || tensor.data_type() == kOnnxInt4;
+  const bool nibbles = holds_nibbles(tensor);
   const std::optional<DType> dtype = nibbles ? DType::uint8 : dtype_from_onnx(tensor.data_type());
   if (!dtype) return Unreadable{onnx_type_name(tensor.data_type())};
   const Shape shape = shape_of_dims(tensor.dims());

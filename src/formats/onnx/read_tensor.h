@@ -11,6 +11,9 @@ class TensorProto;
 
 namespace headrace {
 
+// Whether its type is one of the 4-bit integers.
+bool holds_nibbles(const onnx::TensorProto& tensor);
+
 // Turns ONNX's many ways to store a tensor into one.
 class TensorReader {
  public:

@@ -9,7 +9,8 @@
 namespace headrace {
 namespace {
 
-// This is newer than the schema that is compiled in, which has every field that it needs.
+// These are newer than the schema that is compiled in, which has every field that they need.
+constexpr int kUint4Code = 21;
 constexpr int kInt4Code = 22;
 
 // The oldest that has the opset, since tools refuse a file that is newer than they are.
@@ -32,7 +33,7 @@ void pack_nibbles(onnx::TensorProto& proto) {
   std::string packed((codes.size() + 1) / 2, '\0');
   for (size_t at = 0; at < codes.size(); ++at)
     packed[at / 2] = static_cast<char>(packed[at / 2] | (codes[at] & 0xF) << (4 * (at % 2)));
-  proto.set_data_type(kInt4Code);
+  proto.set_data_type(proto.data_type() == onnx::TensorProto::UINT8 ? kUint4Code : kInt4Code);
   proto.set_raw_data(std::move(packed));
 }
 

@@ -8,7 +8,11 @@
 namespace headrace {
 namespace {
 
-Results import_identity(OnnxNode& n) { return n.binding(0); }
+Results import_identity(OnnxNode& n) {
+  Binding binding = n.binding(0);
+  binding.has_nibbles = n.scope().has_nibbles(n.source().inputs[0]);
+  return binding;
+}
 
 Results import_dropout(OnnxNode& n) {
   const bool trains = n.has_input(2) && n.known_integer(2) != 0;
