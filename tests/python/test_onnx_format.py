@@ -92,6 +92,21 @@ def test_external_data_that_is_short_or_missing(cli, external):
     cli.fails("parse", "m.onnx", "-o", "m.hra", code="external-data", says="`weights.bin`, which is missing")
 
 
+@pytest.mark.parametrize(
+    ("key", "value", "says"),
+    [
+        ("length", "216", "has 216 bytes of external data, but its type and shape need 432"),
+        ("offset", "0x40", "has the offset `0x40` for its external data"),
+    ],
+)
+def test_external_data_that_is_wrongly_described(cli, external, key, value, says):
+    model = onnx.load(external[0], load_external_data=False)
+    (entry,) = (entry for entry in model.graph.initializer[0].external_data if entry.key == key)
+    entry.value = value
+    external[0].write_bytes(model.SerializeToString())
+    cli.fails("parse", "m.onnx", "-o", "m.hra", code="onnx-invalid", says=says)
+
+
 @pytest.mark.parametrize("location", ["../weights.bin", "a/../../weights.bin", "{folder}/weights.bin"])
 def test_external_data_outside_the_folder(cli, external, location):
     model = onnx.load(external[0], load_external_data=False)

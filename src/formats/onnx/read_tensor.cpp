@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cstring>
+#include <utility>
 
 #include "base/file.h"
 #include "base/text_file.h"
@@ -60,6 +61,14 @@ Tensor widen_nibbles(const Tensor& packed, bool is_signed, const Shape& shape) {
   });
 }
 
+uint64_t external_number(const onnx::TensorProto& tensor, std::string_view key, const std::string& text) {
+  uint64_t number = 0;
+  const auto [end, status] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (status != std::errc() || end != text.data() + text.size())
+    reject_tensor(tensor, cat("has the ", key, " ", ticked(text), " for its external data"));
+  return number;
+}
+
 // `file` has no links left. Hugging Face's cache links a model and its data to files that lie side by side.
 bool belongs_to_model(const std::filesystem::path& file, const std::filesystem::path& model) {
   std::error_code unknown;
@@ -86,7 +95,7 @@ void TensorReader::count_bytes(size_t size) {
 }
 
 Bytes TensorReader::external_bytes(const onnx::TensorProto& tensor, int64_t size) {
-  std::map<std::string, std::string> entries = {{"offset", "0"}};
+  std::map<std::string, std::string> entries = {{"offset", "0"}, {"length", "0"}};
   for (const auto& entry : tensor.external_data()) entries[entry.key()] = entry.value();
   const std::string& location = entries["location"];
   const auto fail = [&](const std::string& fault, const std::string& help) {
@@ -110,12 +119,12 @@ Bytes TensorReader::external_bytes(const onnx::TensorProto& tensor, int64_t size
     if (const auto placeholder = placeholder_in(files_[real].text()))
       throw fail(cat("is ", placeholder->what), placeholder->help);
   }
-  const std::string& text = entries["offset"];
-  uint64_t offset = 0;
-  if (std::from_chars(text.data(), text.data() + text.size(), offset).ec != std::errc() ||
-      !files_[real].contains(offset, size)) {
-    throw fail("is too short", "copy or export it again");
-  }
+  const uint64_t offset = external_number(tensor, "offset", entries["offset"]);
+  // A length of 0 is as good as none.
+  if (const uint64_t length = external_number(tensor, "length", entries["length"]);
+      length != 0 && std::cmp_not_equal(length, size))
+    reject_tensor(tensor, cat("has ", length, " bytes of external data, but its type and shape need ", size));
+  if (!files_[real].contains(offset, size)) throw fail("is too short", "copy or export it again");
   return files_[real].slice(offset, size);
 }
 
