@@ -112,6 +112,10 @@ TEST_F(Importing, AStartTensorsShapeCanBeGivenPastARefusedNode) {
   EXPECT_EQ(ports({{{"stem:0", {1, 5, 3, 3}}}, {"pool"}})[0], "stem:0 float32[1,5,3,3]");
 }
 
+TEST_F(Importing, AShapeWithNoNameIsTheStartTensorsAndNotTheFilesInputs) {
+  EXPECT_EQ(ports({{{"", {1, 5, 3, 3}}}, {"pool"}})[0], "stem:0 float32[1,5,3,3]");
+}
+
 TEST_F(Importing, AnInputThatIsStillNeededStays) {
   model.graph.nodes[2] = source_node("score", "Mul", {"pool:0", "x"});
   EXPECT_THAT(ports({.start_nodes = {"pool:0"}}),

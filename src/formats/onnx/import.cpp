@@ -111,11 +111,13 @@ class ModelImport {
   // A tensor inside the graph gets its type from what comes before it, unless the user gives its shape.
   void choose_inputs() {
     std::vector<SourcePort> inputs;
-    for (const std::string& name : tensors_at(source_, options_.start_nodes, Side::start)) {
+    const std::vector<std::string> starts = tensors_at(source_, options_.start_nodes, Side::start);
+    const bool has_unnamed_shape = starts.size() == 1 && options_.input_shapes.contains("");
+    for (const std::string& name : starts) {
       if (const auto declared = std::ranges::find(source_.inputs, name, &SourcePort::name);
           declared != source_.inputs.end()) {
         inputs.push_back(*declared);
-      } else if (options_.input_shapes.contains(name)) {
+      } else if (has_unnamed_shape || options_.input_shapes.contains(name)) {
         inputs.push_back({name, DType::float32});
       } else if (const TensorFacts facts = facts_of_inner(name); !facts.constant) {
         inputs.push_back({name, facts.type.dtype, {}, std::vector<SourceDim>()});
@@ -140,7 +142,7 @@ class ModelImport {
   }
 
   bool is_model_input(const std::string& name) const {
-    return name.empty() || std::ranges::count(source_.inputs, name, &SourcePort::name) > 0;
+    return std::ranges::count(source_.inputs, name, &SourcePort::name) > 0;
   }
 
   void find_needed_nodes() {
