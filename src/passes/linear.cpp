@@ -20,22 +20,6 @@ std::optional<Patch> left_constant_to_dense(const Graph& graph, const Node& node
                          with_rank(draft, swapped_last_axes(draft, product), graph.rank(node.output())));
 }
 
-// Conv(Pad(x)) with zeros round the image  ->  a Conv that pads more.
-std::optional<Patch> absorb_padding(const Graph& graph, const Node& node) {
-  const Node* padding = node.is<Conv>() ? producer_of<Pad>(graph, node.input()) : nullptr;
-  if (padding == nullptr) return std::nullopt;
-  const Pad& pad = *padding->as<Pad>();
-  if (pad.value != 0 || pad.before[0] + pad.after[0] + pad.before[3] + pad.after[3] > 0) return std::nullopt;
-  Conv conv = *node.as<Conv>();
-  for (int axis = 0; axis < 2; ++axis) {
-    conv.sweeps[axis].pad_before += pad.before[axis + 1];
-    conv.sweeps[axis].pad_after += pad.after[axis + 1];
-  }
-  std::vector<ValueId> inputs = node.inputs;
-  inputs[kData] = padding->input();
-  return Patch::replace(graph, node, conv, inputs);
-}
-
 // Dense(Flatten(Transpose(x)))  ->  Dense(Flatten(x)), with the weights transposed instead.
 std::optional<Patch> absorb_flattened_transpose(const Graph& graph, const Node& node) {
   const Node* flatten = node.is<Dense>() ? producer_of<Reshape>(graph, node.input()) : nullptr;

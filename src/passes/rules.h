@@ -52,9 +52,11 @@ std::optional<Patch> absorb_operand_transpose(const Graph& graph, const Node& no
 
 // linear.cpp
 std::optional<Patch> left_constant_to_dense(const Graph& graph, const Node& node);
-std::optional<Patch> absorb_padding(const Graph& graph, const Node& node);
 std::optional<Patch> absorb_flattened_transpose(const Graph& graph, const Node& node);
 std::optional<Patch> split_deep_sum(const Graph& graph, const Node& node);
+
+// padding.cpp
+std::optional<Patch> absorb_padding(const Graph& graph, const Node& node);
 
 // fusion.cpp
 std::optional<Patch> hoist_above_move(const Graph& graph, const Node& node);

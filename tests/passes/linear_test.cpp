@@ -15,15 +15,6 @@ TEST_F(LinearRules, AConstantOnTheLeftBecomesWeights) {
   EXPECT_TRUE(b.declines(left_constant_to_dense, b.add(MatMul{}, {b.random({2, 3, 4}), x})));
 }
 
-TEST_F(LinearRules, AConvTakesOverPaddingWithZeros) {
-  const ValueId x = b.input({1, 4, 5, 2});
-  EXPECT_THAT(b.after(absorb_padding, b.conv(b.add(Pad{{0, 1, 2, 0}, {0, 3, 0, 0}}, {x}), 3, 3)),
-              ElementsAre("conv 0 1"));
-  EXPECT_TRUE(b.declines(absorb_padding, b.conv(padded(b, x, 1, 1, 1, 0.5), 3)));
-  EXPECT_TRUE(b.declines(absorb_padding, b.conv(padded(b, x, 3, 0, 1), 3)));
-  EXPECT_TRUE(b.declines(absorb_padding, b.conv(padded(b, x, 0, 1, 0), 3)));
-}
-
 TEST_F(LinearRules, AClassifierTakesTheTransposeIntoItsWeights) {
   const ValueId x = b.input({2, 3, 4, 5});
   const ValueId channels_first = b.move_axis(x, -1, 1);

@@ -260,6 +260,9 @@ NPU_FORMS = {
     "MatMul of activations": lambda n, x: n.MatMul(x, n.Mul(other(n, x), 0.4)),
     "Einsum": lambda n, x: n.Einsum(x, n.Mul(other(n, x), 0.4), equation="bcij,bckj->bcik"),
     "MaxPool": pool("MaxPool", kernel_shape=[3, 3], strides=[2, 2], ceil_mode=1),
+    "MaxPool padded with the lowest float": lambda n, x: n.MaxPool(
+        n.Pad(x, [0, 0, 1, 1, 0, 0, 1, 1], np.finfo(np.float32).min), kernel_shape=[3, 3]
+    ),
     "AveragePool": pool("AveragePool", kernel_shape=[3, 2], pads=[1, 0, 1, 1]),
     "LpPool": pool("LpPool", kernel_shape=[2, 2]),
     **{op: pool(op) for op in ("GlobalAveragePool", "GlobalLpPool", "GlobalMaxPool")},
