@@ -298,6 +298,18 @@ def test_what_cannot_be_said_is_refused_by_name(cli):
     assert not (cli.folder / "q.onnx").exists()
 
 
+def test_unsigned_weights_of_four_bits_stay_unsigned(cli):
+    net = Net(opset=21)
+    net.initializers.append(helper.make_tensor("codes", TensorProto.UINT4, [4, 1, 1], [15, 0, 8, 7]))
+    scores = net.Sigmoid(net.conv(net.input("x", [1, 3, 8, 8]), 3, 4))
+    y = net.Mul(scores, net.DequantizeLinear("codes", net.ReduceMax(scores, keepdims=0)))
+    net.save(cli.folder / "m.onnx", y)
+    np.save(cli.folder / "x.npy", net.random(16, 3, 8, 8))
+    cli("export", "m.onnx", "--calib", "x.npy", "--to", "dfc", "--hw-arch", "hailo8", "-o", "dfc")
+    stored = [t for path in (cli.folder / "dfc").rglob("*.onnx") for t in onnx.load(path).graph.initializer]
+    assert {tensor.data_type for tensor in stored if tensor.name == "codes"} == {TensorProto.UINT4}
+
+
 def preparation(program, settings):
     """From an image file to the program's inputs."""
     net, (port,) = Net(), program.inputs
