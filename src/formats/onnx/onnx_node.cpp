@@ -33,7 +33,6 @@ Tensor OnnxNode::known(int index) {
 }
 
 ValueId OnnxNode::constant_if_known(int index) {
-  if (constant(input(index)) != nullptr) return input(index);
   const std::optional<Tensor> tensor = if_known(index);
   return tensor ? add_constant(*tensor) : input(index);
 }
