@@ -3,6 +3,7 @@
 #pragma once
 
 #include "formats/onnx/import.h"
+#include "formats/onnx/source_cut.h"
 
 namespace headrace {
 
@@ -23,18 +24,5 @@ std::vector<SourceLayer> name_layers(const SourceModel& model, const ImportedMod
 // For a model whose layers are named already. Once it states any name, only the nodes that have one start a
 // layer.
 void state_layer_name(SourceModel& model, const std::string& node, const std::string& layer);
-
-bool only_changes_layout(const SourceNode& node);
-
-// The nodes whose values the outputs depend on. One that is read only for its shape is not among them.
-std::vector<bool> uncut_nodes(const SourceModel& model, const ImportedModel& imported);
-
-// These nodes, and every imported node that they depend on.
-std::vector<bool> with_ancestors(const SourceModel& model, const ImportedModel& imported,
-                                 std::vector<bool> nodes);
-
-// The included nodes whose results leave the included part: what a user would pass as end nodes.
-std::vector<int> end_nodes_of(const SourceModel& model, const ImportedModel& imported,
-                              const std::vector<bool>& included);
 
 }  // namespace headrace

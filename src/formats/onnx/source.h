@@ -49,7 +49,7 @@ struct SourceDim {
 struct SourcePort {
   std::string name;
   std::optional<DType> dtype;
-  std::string other_type;  // "a sequence", "string": set if the file gives a type that we lack
+  std::string other_type;  // "sequence", "string": set if the file gives a type that we lack
   std::optional<std::vector<SourceDim>> shape;
   HEADRACE_FIELDS(name, dtype, other_type, shape)
 };
@@ -59,7 +59,7 @@ struct SourceGraph {
   std::vector<SourcePort> inputs;  // in the main graph, without those that have an initializer
   std::vector<SourcePort> outputs;
   std::map<std::string, std::variant<Unreadable, Tensor>> initializers;
-  std::vector<std::string> four_bit_initializers;  // they are held in 8 bits
+  std::vector<std::string> four_bit_initializers;  // and outputs of Constant nodes; all are held in 8 bits
   HEADRACE_FIELDS(nodes, inputs, outputs, initializers, four_bit_initializers)
 };
 
