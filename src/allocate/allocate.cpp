@@ -41,7 +41,7 @@ Solution solution_of(const Partition& partition, int64_t batch) {
   return solution;
 }
 
-std::optional<Solution> in_one_context(const Problem& problem, int64_t batch) {
+std::optional<Solution> in_one_context(const MappingProblem& problem, int64_t batch) {
   const std::vector<int> trips = round_trips(problem);
   if (problem.pins.count() > 1 ||
       std::ranges::any_of(problem.pieces, [&](const Piece& piece) { return trips[piece.layer] > 0; }))
@@ -53,7 +53,7 @@ std::optional<Solution> in_one_context(const Problem& problem, int64_t batch) {
   return built == nullptr ? std::nullopt : std::optional(solution_of({built}, batch));
 }
 
-void check_pins_fit(const Problem& problem, Partitioner& partitioner) {
+void check_pins_fit(const MappingProblem& problem, Partitioner& partitioner) {
   for (int pin = 0; pin < problem.pins.count(); ++pin) {
     std::vector<int> pieces;
     for (int piece = 0; piece < std::ssize(problem.pieces); ++piece) {
@@ -64,7 +64,7 @@ void check_pins_fit(const Problem& problem, Partitioner& partitioner) {
 }
 
 // The first order gives a valid mapping, and each further one can only improve on it.
-Solution in_turns(const Problem& problem, const Goal& goal, const Budget& budget) {
+Solution in_turns(const MappingProblem& problem, const Goal& goal, const Budget& budget) {
   Partitioner partitioner(problem, goal);
   check_pins_fit(problem, partitioner);
   Dice dice;
@@ -86,7 +86,7 @@ Solution in_turns(const Problem& problem, const Goal& goal, const Budget& budget
 }
 
 // Charges more and more for each context, until there are few enough.
-Solution in_few_turns(const Problem& problem, Goal goal, const Budget& budget, int64_t most) {
+Solution in_few_turns(const MappingProblem& problem, Goal goal, const Budget& budget, int64_t most) {
   Solution solution = in_turns(problem, goal, budget);
   const double cycles = solution.estimate.latency_cycles;
   for (const double share : {0.01, 0.04, 0.16, 1.0, 1e6}) {
@@ -105,7 +105,7 @@ Solution solve(const Demands& demands, const AllocateOptions& options) {
     return room_under(demands, options.caps,
                       options.like_dfc && pins.count() == 0 ? vendor : UtilisationCaps());
   };
-  const Problem problem(demands, room_within(kVendorCapsAlone), pins);
+  const MappingProblem problem(demands, room_within(kVendorCapsAlone), pins);
   if (problem.pieces.empty()) return {};
   const int64_t most = options.max_contexts.value_or(std::numeric_limits<int64_t>::max());
   std::optional<Solution> best = in_one_context(problem, options.batch);

@@ -55,7 +55,7 @@ const Shortage& worst_of(const std::vector<Shortage>& shortages) {
 }
 
 // The three resources of so many contexts, with each piece built to reach a level.
-std::vector<Shortage> resources_at(const Problem& problem, int level, int64_t contexts) {
+std::vector<Shortage> resources_at(const MappingProblem& problem, int level, int64_t contexts) {
   const std::vector<double> none(problem.pieces_of.size());
   const auto in_all = [contexts](int64_t room) {
     return static_cast<double>(room) * static_cast<double>(contexts);
@@ -94,7 +94,7 @@ void keep_largest(std::vector<double>& amounts) {
 }
 
 // The stream that carries the most between the host and a layer.
-Shortage busiest_stream(const Problem& problem, double fps) {
+Shortage busiest_stream(const MappingProblem& problem, double fps) {
   const Hardware& device = problem.hardware();
   const double gb_per_s = std::min(
       link_gb_per_s(device), device.stream_bytes_per_cycle * static_cast<double>(device.clock_mhz) / 1e3);
@@ -112,7 +112,7 @@ Shortage busiest_stream(const Problem& problem, double fps) {
 }
 
 // A layer's inputs reach it by stream, or through the ports of its cluster.
-Shortage widest_join(const Problem& problem) {
+Shortage widest_join(const MappingProblem& problem) {
   const Hardware& device = problem.hardware();
   std::vector<double> inputs = by_npu_layer(problem.function(), [&](int layer) {
     return std::ranges::count_if(problem.readings[layer],
@@ -124,7 +124,7 @@ Shortage widest_join(const Problem& problem) {
 }
 
 // A barrier also waits for the layer or the stream that fills it.
-Shortage slowest_layer(const Problem& problem, double interval) {
+Shortage slowest_layer(const MappingProblem& problem, double interval) {
   std::vector<double> cycles(problem.pieces_of.size());
   for (const Piece& piece : problem.pieces)
     cycles[piece.layer] = std::max(cycles[piece.layer], piece.designs.back().cycles);
@@ -172,7 +172,7 @@ Resources room_under(const Demands& demands, const UtilisationCaps& users, const
           room("memory banks", device.banks_per_cluster, &UtilisationCaps::banks, [](int) { return 2; })};
 }
 
-Error too_many_contexts(const Problem& problem, int64_t allowed, int64_t found) {
+Error too_many_contexts(const MappingProblem& problem, int64_t allowed, int64_t found) {
   const Function& function = problem.function();
   std::vector<Shortage> shortages = resources_at(problem, std::numeric_limits<int>::max(), allowed);
   // Each host layer between two of the NPU's ends a context.
@@ -195,7 +195,7 @@ Error too_many_contexts(const Problem& problem, int64_t allowed, int64_t found) 
           worst.resource == "memory banks" ? ", or compile with a higher --compression-level" : ""));
 }
 
-Error pin_too_large(const Problem& problem, int pin) {
+Error pin_too_large(const MappingProblem& problem, int pin) {
   std::vector<Shortage> shortages = resources_at(problem, std::numeric_limits<int>::max(), 1);
   for (Shortage& shortage : shortages) {
     for (int layer = 0; layer < std::ssize(shortage.by_layer); ++layer) {
@@ -208,7 +208,7 @@ Error pin_too_large(const Problem& problem, int pin) {
                  worst_of(shortages), "pin fewer layers to it, or raise the utilisation cap");
 }
 
-Error too_slow(const Problem& problem, double fps, int64_t batch, const Estimate& found) {
+Error too_slow(const MappingProblem& problem, double fps, int64_t batch, const Estimate& found) {
   const Hardware& device = problem.hardware();
   const Function& function = problem.function();
   const double interval = device.cycles(1000 / fps);

@@ -11,8 +11,8 @@ namespace headrace {
 // What a context may take under both caps. Throws if the user's leave no room for some layer.
 Resources room_under(const Demands& demands, const UtilisationCaps& users, const UtilisationCaps& vendors);
 
-Error too_many_contexts(const Problem& problem, int64_t allowed, int64_t found);
-Error pin_too_large(const Problem& problem, int pin);
-Error too_slow(const Problem& problem, double fps, int64_t batch, const Estimate& found);
+Error too_many_contexts(const MappingProblem& problem, int64_t allowed, int64_t found);
+Error pin_too_large(const MappingProblem& problem, int pin);
+Error too_slow(const MappingProblem& problem, double fps, int64_t batch, const Estimate& found);
 
 }  // namespace headrace

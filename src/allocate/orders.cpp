@@ -5,7 +5,7 @@
 namespace headrace {
 namespace {
 
-std::vector<int> makers_of(const Problem& problem, int layer) {
+std::vector<int> makers_of(const MappingProblem& problem, int layer) {
   std::vector<int> makers;
   for (const int value : problem.function().layers[layer].inputs) {
     if (problem.values[value].maker >= 0) makers.push_back(problem.values[value].maker);
@@ -14,7 +14,7 @@ std::vector<int> makers_of(const Problem& problem, int layer) {
 }
 
 // Of the layers that are ready, the one with the least key goes next.
-LayerOrder sorted_by(const Problem& problem, const std::vector<double>& keys) {
+LayerOrder sorted_by(const MappingProblem& problem, const std::vector<double>& keys) {
   const int count = static_cast<int>(keys.size());
   std::vector<std::vector<int>> users(count);
   std::vector<size_t> waiting(count);
@@ -38,7 +38,7 @@ LayerOrder sorted_by(const Problem& problem, const std::vector<double>& keys) {
 
 // Each layer as late as it can be: a search back from the results, which takes inputs in random order if
 // there are dice.
-std::vector<double> depth_first_keys(const Problem& problem, Dice* dice) {
+std::vector<double> depth_first_keys(const MappingProblem& problem, Dice* dice) {
   const int count = static_cast<int>(problem.function().layers.size());
   const auto shuffled = [dice](std::vector<int> layers) {
     for (int64_t at = std::ssize(layers) - 1; dice != nullptr && at > 0; --at)
@@ -71,7 +71,7 @@ std::vector<double> depth_first_keys(const Problem& problem, Dice* dice) {
 
 }  // namespace
 
-std::vector<int> round_trips(const Problem& problem) {
+std::vector<int> round_trips(const MappingProblem& problem) {
   const std::vector<Layer>& layers = problem.function().layers;
   std::vector<int> trips(layers.size());
   for (int layer = 0; layer < std::ssize(layers); ++layer) {
@@ -83,7 +83,7 @@ std::vector<int> round_trips(const Problem& problem) {
   return trips;
 }
 
-LayerOrder layer_order(const Problem& problem, int attempt, const LayerOrder& best, Dice& dice) {
+LayerOrder layer_order(const MappingProblem& problem, int attempt, const LayerOrder& best, Dice& dice) {
   const int count = static_cast<int>(problem.function().layers.size());
   std::vector<double> keys(count);
   if (attempt == 0) {

@@ -8,11 +8,11 @@ namespace headrace {
 using LayerOrder = std::vector<int>;
 
 // For each layer, the most times that data goes from the NPU through the host and back on the way to it.
-std::vector<int> round_trips(const Problem& problem);
+std::vector<int> round_trips(const MappingProblem& problem);
 
 // The first three are fixed: the program's own, one that finishes each branch before it starts another, and
 // one that advances all branches together. Later ones are random, and some are variations on `best`.
 // All keep the layers of a pin together.
-LayerOrder layer_order(const Problem& problem, int attempt, const LayerOrder& best, Dice& dice);
+LayerOrder layer_order(const MappingProblem& problem, int attempt, const LayerOrder& best, Dice& dice);
 
 }  // namespace headrace

@@ -24,7 +24,7 @@ double Goal::cost(const Partition& partition) const {
   return total;
 }
 
-Partitioner::Partitioner(const Problem& problem, const Goal& goal)
+Partitioner::Partitioner(const MappingProblem& problem, const Goal& goal)
     : problem_(problem),
       goal_(goal),
       segments_{Segment(problem, steps_, std::numeric_limits<int64_t>::max()),

@@ -30,7 +30,7 @@ struct Goal {
 class Partitioner {
  public:
   // The problem must outlive it, and it must outlive what it builds.
-  Partitioner(const Problem& problem, const Goal& goal);
+  Partitioner(const MappingProblem& problem, const Goal& goal);
 
   // The best context of exactly these pieces, or null if they do not fit. None may wait on the host for
   // another.
@@ -74,7 +74,7 @@ class Partitioner {
   const BuiltContext* build(const Sequence& sequence, int64_t first, int64_t end);
   std::optional<BuiltContext> build_with(Segment& segment, const std::vector<int>& pieces);
 
-  const Problem& problem_;
+  const MappingProblem& problem_;
   Goal goal_;
   Steps steps_;
   std::array<Segment, 2> segments_;  // one keeps every skip buffer that it can, and one spills the long ones

@@ -2,7 +2,7 @@
 
 namespace headrace {
 
-Problem::Problem(const Demands& demands, const Resources& room, Pins pins)
+MappingProblem::MappingProblem(const Demands& demands, const Resources& room, Pins pins)
     : demands(demands),
       room(room),
       pins(std::move(pins)),

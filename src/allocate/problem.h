@@ -14,9 +14,9 @@ struct ValueUse {
   int64_t rows = 1;
 };
 
-struct Problem {
+struct MappingProblem {
   // `room` is what a context may take. The demands must outlive it.
-  Problem(const Demands& demands, const Resources& room, Pins pins = {});
+  MappingProblem(const Demands& demands, const Resources& room, Pins pins = {});
 
   const Hardware& hardware() const { return demands.hardware(); }
   const Function& function() const { return demands.function(); }

@@ -5,7 +5,7 @@
 
 namespace headrace {
 
-Segment::Segment(const Problem& problem, Steps& steps, int64_t longest_skip)
+Segment::Segment(const MappingProblem& problem, Steps& steps, int64_t longest_skip)
     : problem_(problem), steps_(steps), longest_skip_(longest_skip), flows_(problem.values.size()) {}
 
 void Segment::clear() {

@@ -14,7 +14,7 @@ namespace headrace {
 class Segment {
  public:
   // Skip buffers of more than `longest_skip` bytes are spilled. The first two must outlive it.
-  Segment(const Problem& problem, Steps& steps, int64_t longest_skip);
+  Segment(const MappingProblem& problem, Steps& steps, int64_t longest_skip);
 
   void clear();
   // Adds a piece whose inputs are made before it. False if the pieces do not fit the device at any speed, or
@@ -79,7 +79,7 @@ class Segment {
   void time_stream(int value);
   void balance_at(int level);
 
-  const Problem& problem_;
+  const MappingProblem& problem_;
   Steps& steps_;
   int64_t longest_skip_;
 

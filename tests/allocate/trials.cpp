@@ -30,7 +30,7 @@ void count_variety(const Demands& demands, const Mapping& mapping, Variety& vari
 }
 
 // Over every chain of sets of pieces in which each set holds all that its members read.
-double least_cycles(const Problem& problem, int64_t batch) {
+double least_cycles(const MappingProblem& problem, int64_t batch) {
   const int count = static_cast<int>(problem.pieces.size());
   std::vector<uint32_t> needs(count);
   for (int piece = 0; piece < count; ++piece) {
@@ -121,8 +121,8 @@ double quality_trial(uint64_t seed) {
     const int64_t batch = numbers.integer(0, 1) == 0 ? 1 : 8;
     const Program program = branching_network(numbers, static_cast<int>(numbers.integer(8, 12)));
     const Demands demands(device, program.main());
-    const Problem problem(demands,
-                          {2 * device.controllers_per_cluster, 2 * device.subclusters_per_cluster, 64});
+    const MappingProblem problem(
+        demands, {2 * device.controllers_per_cluster, 2 * device.subclusters_per_cluster, 64});
     if (problem.pieces.size() > kMostPieces) continue;
     const Mapping mapping = allocate(program, device, {.batch = batch});
     return estimate(demands, mapping, batch).frame_cycles * static_cast<double>(batch) /
