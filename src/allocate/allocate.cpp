@@ -1,7 +1,10 @@
 #include "allocate/allocate.h"
 
+#include <algorithm>
+#include <array>
 #include <limits>
 #include <numeric>
+#include <set>
 
 #include "allocate/checker.h"
 #include "allocate/constraints.h"
@@ -21,6 +24,18 @@ struct Budget {
   int least_orders;
   int most_orders;
   int64_t steps;
+
+  bool allows(int orders_tried, int64_t steps_taken) const {
+    return orders_tried < least_orders || (orders_tried < most_orders && steps_taken < steps);
+  }
+  // It reaches 1 where `allows` ends.
+  double share_spent(int orders_tried, int64_t steps_taken) const {
+    const auto share = [](int64_t part, int64_t whole) {
+      return static_cast<double>(part) / static_cast<double>(std::max<int64_t>(whole, 1));
+    };
+    return std::min(share(orders_tried, least_orders),
+                    std::max(share(orders_tried, most_orders), share(steps_taken, steps)));
+  }
 };
 constexpr std::array<Budget, AllocateOptions::kMostEffort + 1> kBudgets = {
     {{1, 1, 0}, {2, 96, 1'000'000}, {3, 768, 16'000'000}, {3, 6144, 128'000'000}}};
@@ -56,8 +71,9 @@ std::optional<Solution> in_one_context(const MappingProblem& problem, int64_t ba
 void check_pins_fit(const MappingProblem& problem, Partitioner& partitioner) {
   for (int pin = 0; pin < problem.pins.count(); ++pin) {
     std::vector<int> pieces;
-    for (int piece = 0; piece < std::ssize(problem.pieces); ++piece) {
-      if (problem.pins.of_layer(problem.pieces[piece].layer) == pin) pieces.push_back(piece);
+    for (const int layer : problem.pins[pin].layers) {
+      const Span own = problem.pieces_of[layer];
+      for (int64_t piece = own.first; piece < own.end(); ++piece) pieces.push_back(static_cast<int>(piece));
     }
     if (partitioner.build(pieces) == nullptr) throw pin_too_large(problem, pin);
   }
@@ -70,17 +86,20 @@ Solution in_turns(const MappingProblem& problem, const Goal& goal, const Budget&
   Dice dice;
   Partition best;
   LayerOrder best_order;
-  std::vector<LayerOrder> tried;
-  for (int attempt = 0;
-       attempt < budget.least_orders || (attempt < budget.most_orders && partitioner.steps() < budget.steps);
-       ++attempt) {
+  std::set<LayerOrder> tried;
+  for (int attempt = 0; budget.allows(attempt, partitioner.steps()); ++attempt) {
+    problem.progress.set_share(budget.share_spent(attempt, partitioner.steps()));
     const LayerOrder order = layer_order(problem, attempt, best_order, dice);
+    // An order that was tried before takes no steps, but it did take time.
+    problem.progress.add_work(std::ssize(order));
     LayerOrder on_npu = order;
     std::erase_if(on_npu, [&](int layer) { return problem.pieces_of[layer].count == 0; });
-    if (std::ranges::count(tried, on_npu) > 0) continue;
-    tried.push_back(std::move(on_npu));
+    if (!tried.insert(std::move(on_npu)).second) continue;
     const std::optional<Partition> found = partitioner.partition(order);
-    if (found && (best.empty() || goal.cost(*found) <= goal.cost(best))) best = *found, best_order = order;
+    if (found && (best.empty() || goal.cost(*found) <= goal.cost(best))) {
+      best = *found;
+      best_order = order;
+    }
   }
   return solution_of(best, goal.batch);
 }
@@ -98,40 +117,46 @@ Solution in_few_turns(const MappingProblem& problem, Goal goal, const Budget& bu
   return solution;
 }
 
-Solution solve(const Demands& demands, const AllocateOptions& options) {
+Solution solve(const Demands& demands, const AllocateOptions& options, SearchProgress& progress) {
   const Pins pins(demands.function(), options.pins);
   // Pins may take all that the user's caps allow.
   const auto room_within = [&](const UtilisationCaps& vendor) {
     return room_under(demands, options.caps,
                       options.like_dfc && pins.count() == 0 ? vendor : UtilisationCaps());
   };
-  const MappingProblem problem(demands, room_within(kVendorCapsAlone), pins);
+  const MappingProblem problem(demands, room_within(kVendorCapsAlone), pins, progress);
   if (problem.pieces.empty()) return {};
   const int64_t most = options.max_contexts.value_or(std::numeric_limits<int64_t>::max());
   std::optional<Solution> best = in_one_context(problem, options.batch);
-  if (!best || (!options.like_dfc && most > 1 && pins.count() == 0 &&
-                best->estimate.frame_cycles * static_cast<double>(options.batch) >
-                    2 * load_cycles(demands.hardware(), 0))) {
+  // Several contexts cannot beat one whose whole batch takes less time than two switches.
+  const bool several_may_win = best && !options.like_dfc && most > 1 && pins.count() == 0 &&
+                               best->estimate.frame_cycles * static_cast<double>(options.batch) >
+                                   2 * load_cycles(demands.hardware(), 0);
+  if (!best || several_may_win) {
     const Budget& budget = kBudgets[options.effort];
-    const Solution several = options.like_dfc ? in_few_turns({demands, room_within(kVendorCapsInTurn), pins},
-                                                             {kVendorBatch}, budget, most)
-                                              : in_few_turns(problem, {options.batch}, budget, most);
+    Solution several = options.like_dfc
+                           ? in_few_turns({demands, room_within(kVendorCapsInTurn), pins, progress},
+                                          {kVendorBatch}, budget, most)
+                           : in_few_turns(problem, {options.batch}, budget, most);
     if (!best ||
         (std::ssize(several.contexts) <= most && several.estimate.frame_cycles < best->estimate.frame_cycles))
-      best = several;
+      best = std::move(several);
   }
+  progress.finish();
   best->estimate = estimate(best->estimate.contexts, options.batch);
   if (std::ssize(best->contexts) > most) throw too_many_contexts(problem, most, std::ssize(best->contexts));
   if (options.fps > frames_per_second(demands.hardware(), best->estimate))
     throw too_slow(problem, *options.fps, options.batch, best->estimate);
-  return *best;
+  return *std::move(best);
 }
 
 }  // namespace
 
-Mapping allocate(const Program& program, const Hardware& hardware, const AllocateOptions& options) {
+Mapping allocate(const Program& program, const Hardware& hardware, const AllocateOptions& options,
+                 Reporter* reporter) {
   const Demands demands(hardware, program.main());
-  Mapping mapping = {hardware, solve(demands, options).contexts, options.batch, options.like_dfc};
+  SearchProgress progress(reporter);
+  Mapping mapping = {hardware, solve(demands, options, progress).contexts, options.batch, options.like_dfc};
   const std::vector<std::string> faults = check_mapping(program, mapping);
   ensure(faults.empty(), "the allocator's mapping is wrong: ", join(faults, "; "));
   return mapping;

@@ -27,6 +27,7 @@ double Goal::cost(const Partition& partition) const {
 Partitioner::Partitioner(const MappingProblem& problem, const Goal& goal)
     : problem_(problem),
       goal_(goal),
+      steps_{problem.progress},
       segments_{Segment(problem, steps_, std::numeric_limits<int64_t>::max()),
                 Segment(problem, steps_, long_skip_bytes(problem.hardware()))} {}
 

@@ -137,7 +137,7 @@ class Placer {
     const int64_t count = std::ssize(nodes_);
     const int64_t moves = clusters() > 1 ? kMovesPerNode * count : 0;
     double present = energy();
-    for (int64_t done = 0; done < moves; ++done, ++steps.taken) {
+    for (int64_t done = 0; done < moves; ++done, steps.take()) {
       const int node = static_cast<int>(dice_.below(count));
       const std::vector<int>& near = neighbours_[node];
       const int other = static_cast<int>(dice_.below(count));

@@ -3,6 +3,7 @@
 
 #include "allocate/pieces.h"
 #include "allocate/pins.h"
+#include "allocate/progress.h"
 
 namespace headrace {
 
@@ -15,8 +16,8 @@ struct ValueUse {
 };
 
 struct MappingProblem {
-  // `room` is what a context may take. The demands must outlive it.
-  MappingProblem(const Demands& demands, const Resources& room, Pins pins = {});
+  // `room` is what a context may take. The demands and the progress must outlive it.
+  MappingProblem(const Demands& demands, const Resources& room, Pins pins, SearchProgress& progress);
 
   const Hardware& hardware() const { return demands.hardware(); }
   const Function& function() const { return demands.function(); }
@@ -24,6 +25,7 @@ struct MappingProblem {
   const Demands& demands;
   Resources room;
   Pins pins;
+  SearchProgress& progress;
   Cutter cutter;
   std::vector<Piece> pieces;                   // in the program's order
   std::vector<Span> pieces_of;                 // by layer
@@ -33,7 +35,13 @@ struct MappingProblem {
 
 // The search's unit of work is a piece that is sized or a node that is moved. Its budget counts those.
 struct Steps {
+  SearchProgress& progress;
   int64_t taken = 0;
+
+  void take() {
+    ++taken;
+    progress.add_work(1);
+  }
 };
 
 // A linear congruential generator, so that every standard library makes the same choices.

@@ -113,7 +113,7 @@ void Segment::time_stream(int value) {
 }
 
 void Segment::account_for(const Member& member) {
-  ++steps_.taken;
+  steps_.take();
   const Design& design = member.piece->design_at(level_);
   const LayerDemand& demand = problem_.demands[member.piece->layer];
   double cycles = design.cycles;

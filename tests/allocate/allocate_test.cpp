@@ -143,6 +143,40 @@ TEST(Allocate, TradesTimeForFewerContextsWhenAsked) {
   EXPECT_EQ(allocate(net.program(), device, {.max_contexts = 2}).contexts.size(), 2);
 }
 
+struct ProgressLog final : Reporter {
+  void progress(std::string_view task, int64_t done, int64_t total) override {
+    EXPECT_EQ(task, "mapping");
+    if (cancels) throw std::runtime_error("cancelled");
+    shares.push_back(static_cast<double>(done) / static_cast<double>(total));
+  }
+
+  bool cancels = false;
+  std::vector<double> shares;
+};
+
+TEST(Progress, OfALongSearchRisesToItsEndAndChangesNothing) {
+  const Network net = transformer({.blocks = 30});
+  const Hardware device = *load_target("hailo8l");
+  ProgressLog log;
+  EXPECT_TRUE(allocate(net.program(), device, {}, &log) == allocate(net.program(), device));
+  ASSERT_GT(log.shares.size(), 2);
+  EXPECT_TRUE(std::ranges::is_sorted(log.shares));
+  EXPECT_EQ(log.shares.back(), 1);
+  EXPECT_EQ(std::ranges::count(log.shares, 1), 1);
+
+  log.cancels = true;
+  EXPECT_THAT([&] { allocate(net.program(), device, {}, &log); },
+              ::testing::ThrowsMessage<std::runtime_error>(::testing::StrEq("cancelled")));
+}
+
+TEST(Progress, OfAShortSearchIsNotReported) {
+  Network net;
+  net.output(net.relu(net.relu(net.relu(net.input({1, 4})), Device::host)));
+  ProgressLog log;
+  allocate(net.program(), small_target(), {}, &log);
+  EXPECT_THAT(log.shares, ::testing::IsEmpty());
+}
+
 TEST(Constraints, NameTheResourceTheNeedTheCapacityAndTheConsumers) {
   const Network net = resnet50();
   const auto with = [&](const char* target, const AllocateOptions& options) {

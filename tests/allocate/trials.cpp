@@ -121,8 +121,9 @@ double quality_trial(uint64_t seed) {
     const int64_t batch = numbers.integer(0, 1) == 0 ? 1 : 8;
     const Program program = branching_network(numbers, static_cast<int>(numbers.integer(8, 12)));
     const Demands demands(device, program.main());
+    SearchProgress progress;
     const MappingProblem problem(
-        demands, {2 * device.controllers_per_cluster, 2 * device.subclusters_per_cluster, 64});
+        demands, {2 * device.controllers_per_cluster, 2 * device.subclusters_per_cluster, 64}, {}, progress);
     if (problem.pieces.size() > kMostPieces) continue;
     const Mapping mapping = allocate(program, device, {.batch = batch});
     return estimate(demands, mapping, batch).frame_cycles * static_cast<double>(batch) /
