@@ -1,5 +1,7 @@
 #include "allocate/checker.h"
 
+#include <algorithm>
+#include <limits>
 #include <map>
 #include <set>
 
@@ -45,10 +47,11 @@ class MappingChecker {
       check_coverage(layer);
     if (!faults_.empty()) return faults_;
     check_order();
+    const std::vector<int> last_reader = last_readers();
     for (int context = 0; context < std::ssize(mapping_.contexts); ++context) {
       for (const MappedNode& node : mapping_.contexts[context].nodes) check_needs(node);
       check_clusters(context);
-      check_streams(context);
+      check_streams(context, last_reader);
     }
     return faults_;
   }
@@ -130,15 +133,20 @@ class MappingChecker {
     int64_t unjoined = 0;
     for (const Located& located : nodes_of_[layer]) {
       const Duty duty = demand.duty(located.node->share);
-      unjoined += duty == Duty::partial ? 1 : duty == Duty::join ? -check_join(located) : 0;
-      if (duty != Duty::partial) regions.push_back(located.node->share.output);
+      if (duty == Duty::partial) {
+        ++unjoined;
+        continue;
+      }
+      if (duty == Duty::join) unjoined -= check_join(located);
+      regions.push_back(located.node->share.output);
     }
     int64_t covered = 0;
     for (size_t index = 0; index < regions.size(); ++index) {
       covered += regions[index].size();
       for (size_t other = 0; other < index; ++other) {
-        if (regions[index].overlap(regions[other]).size() > 0)
-          return void(fault("part of ", name(layer), " is computed twice"));
+        if (regions[index].overlap(regions[other]).size() == 0) continue;
+        fault("part of ", name(layer), " is computed twice");
+        return;
       }
     }
     if (covered != demand.grid().whole_row().size())
@@ -209,8 +217,7 @@ class MappingChecker {
     return last;
   }
 
-  void check_streams(int index) {
-    if (last_readers_.empty()) last_readers_ = last_readers();
+  void check_streams(int index, const std::vector<int>& last_reader) {
     const NpuContext& context = mapping_.contexts[index];
     std::set<int> entering, leaving, layers;
     int64_t spills_in = 0, spills_out = 0;
@@ -222,7 +229,7 @@ class MappingChecker {
         if (!on_npu(maker) || nodes_of_[maker].front().at.first != index)
           entering.insert(layer.inputs[input]);
       }
-      if (demands_.faces_host(layer.outputs[0]) || last_readers_[layer.outputs[0]] > index)
+      if (demands_.faces_host(layer.outputs[0]) || last_reader[layer.outputs[0]] > index)
         leaving.insert(layer.outputs[0]);
       layers.insert(node.layer);
       spills_in += node.spill_streams_in();
@@ -253,7 +260,6 @@ class MappingChecker {
   Demands demands_;
   std::vector<std::vector<Located>> nodes_of_;  // by layer, in the order in which they run
   std::vector<int> makers_;                     // by value
-  std::vector<int> last_readers_;
   std::vector<std::string> faults_;
 };
 
@@ -277,7 +283,9 @@ std::vector<ClusterUse> cluster_use(const Demands& demands, const NpuContext& co
   for (const auto& [value, clusters] : ends) {
     for (const int from : clusters.first) {
       for (const int to : clusters.second) {
-        if (from != to) ++uses[from].ports_out, ++uses[to].ports_in;
+        if (from == to) continue;
+        ++uses[from].ports_out;
+        ++uses[to].ports_in;
       }
     }
   }

@@ -1,6 +1,8 @@
 #include "allocate/constraints.h"
 
+#include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "allocate/orders.h"
 #include "target/link.h"

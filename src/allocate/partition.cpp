@@ -170,7 +170,10 @@ Partition Partitioner::follow(const Sequence& sequence, const std::vector<double
       }
       ++built;
       const Choice outcome = {goal_.cost(context->estimate) + rest[choice.end], choice.end};
-      if (!best || outcome < *best) best = outcome, best_context = context;
+      if (!best || outcome < *best) {
+        best = outcome;
+        best_context = context;
+      }
     }
     ensure(best.has_value(), "a context of one piece cannot be built");
     partition.push_back(best_context);

@@ -1,6 +1,7 @@
 // Cutting an order of layers into contexts, for the least total time.
 #pragma once
 
+#include <array>
 #include <map>
 
 #include "allocate/orders.h"

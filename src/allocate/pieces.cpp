@@ -1,5 +1,7 @@
 #include "allocate/pieces.h"
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 
@@ -227,7 +229,10 @@ class Cutter::LayerCut {
         if (!found || (found->inputs > 1 && !can_join(sample(*found)))) continue;
         const double total =
             price(resources_of(sample(*found))) * static_cast<double>(found->columns * found->channels);
-        if (!best || total < best_price) best = found, best_price = total;
+        if (!best || total < best_price) {
+          best = found;
+          best_price = total;
+        }
       }
       // Narrower nodes only repeat the weights more often.
       if (best && (!with_buffers || split.columns >= 4 * best->columns)) break;

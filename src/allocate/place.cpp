@@ -50,7 +50,9 @@ class Placer {
   bool place(Steps& steps) {
     fill_in_order();
     if (overflow() == 0 || anneal(steps)) return true;
-    for (int node = 0; node < std::ssize(nodes_) && nodes_.size() <= loads_.size(); ++node) move(node, node);
+    // The last resort is a cluster for each node.
+    if (nodes_.size() > loads_.size()) return false;
+    for (int node = 0; node < std::ssize(nodes_); ++node) move(node, node);
     return overflow() == 0;
   }
 
@@ -122,8 +124,10 @@ class Placer {
       for (int offset = 0, from = current; offset < clusters() && (offset == 0 || least > 0); ++offset) {
         ClusterLoad trial = {loads_[(from + offset) % clusters()].resources};
         trial.resources.add(nodes_[node].resources);
-        if (offset == 0 || overflow(trial) < least)
-          least = overflow(trial), current = (from + offset) % clusters();
+        if (offset == 0 || overflow(trial) < least) {
+          least = overflow(trial);
+          current = (from + offset) % clusters();
+        }
       }
       nodes_[node].cluster = current;
       count(node, 1);

@@ -181,7 +181,11 @@ bool Segment::add(int piece) {
   enter_in_timetable(added);
   slowest_level_ = std::max(slowest_level_, added.designs.front().level);
   const int fastest = added.designs.back().level;
-  fastest > level_ ? balance_at(fastest) : account_for(members_.back());
+  if (fastest > level_) {
+    balance_at(fastest);
+  } else {
+    account_for(members_.back());
+  }
 
   // Gallops up to a level that fits, and then bisects down to the first.
   int too_fast = level_;

@@ -1,5 +1,8 @@
 #include "emulator/context.h"
 
+#include <algorithm>
+#include <utility>
+
 namespace headrace {
 namespace {
 

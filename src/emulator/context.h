@@ -1,5 +1,9 @@
 #pragma once
 
+#include <deque>
+#include <memory>
+
+#include "base/thread_pool.h"
 #include "emulator/node.h"
 #include "emulator/schedule.h"
 

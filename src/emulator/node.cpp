@@ -163,7 +163,8 @@ void EmulatedNode::locate_inputs(int64_t row, std::byte* staging) {
     } else if (flow_.access(index) == Access::broadcast) {
       view.data = broadcast_part(index, row);
     } else if (index == kData && duty_ == Duty::join) {
-      add_partial_sums(row, view.data = staging);
+      add_partial_sums(row, staging);
+      view.data = staging;
     } else if (index == kData && conv != nullptr) {
       view.data = filter_lines(*conv, row, staging);
     } else {

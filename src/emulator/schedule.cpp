@@ -9,9 +9,9 @@ class Scheduler {
       : function_(function), tasks_(tasks), outlets_(tasks.size()), finished_(tasks.size()) {
     schedule_.times.resize(tasks.size());
     for (int task = 0; task < std::ssize(tasks); ++task) {
+      // A stream out writes to the host's memory, which has room for all.
+      if (tasks[task].node == nullptr) continue;
       for (const Inlet& inlet : tasks[task].inlets) {
-        // A stream out writes to the host's memory, which has room for all.
-        if (tasks[task].node == nullptr) continue;
         for (const int source : inlet.sources)
           outlets_[source].push_back({task, &inlet, tasks[task].node->buffers[inlet.buffer].rows});
       }
@@ -19,9 +19,9 @@ class Scheduler {
   }
 
   Schedule run() {
-    for (std::vector<Firing> wave; !(wave = ready_firings()).empty();
-         schedule_.waves.push_back(std::move(wave))) {
+    for (std::vector<Firing> wave = ready_firings(); !wave.empty(); wave = ready_firings()) {
       for (const Firing& firing : wave) fire(firing.task);
+      schedule_.waves.push_back(std::move(wave));
     }
     for (int task = 0; task < std::ssize(tasks_); ++task) {
       if (!is_done(task)) throw deadlock(task);
@@ -35,8 +35,8 @@ class Scheduler {
     int reader;
     const Inlet* inlet;
     int64_t depth;
-    int64_t freed_by =
-        0;  // the rows that the reader must have ended, for there to be room for the writer's last
+    // The rows that the reader must have ended, for there to be room for the writer's last.
+    int64_t freed_by = 0;
   };
 
   struct Wait {
@@ -73,19 +73,19 @@ class Scheduler {
 
   void fire(int task) {
     const int64_t row = done(task);
-    double fed = time_of(task, row);
+    double start = time_of(task, row);
     for (const Inlet& inlet : tasks_[task].inlets) {
       for (const int source : inlet.sources)
-        fed = std::max(fed, time_of(source, tasks_[task].needs(inlet, row).end()));
+        start = std::max(start, time_of(source, tasks_[task].needs(inlet, row).end()));
     }
-    double start = fed;
     for (Outlet& outlet : outlets_[task]) {
       while (row >= oldest_needed(tasks_[outlet.reader], *outlet.inlet, outlet.freed_by) + outlet.depth)
         ++outlet.freed_by;
       start = std::max(start, time_of(outlet.reader, outlet.freed_by));
     }
     TaskTimes& times = schedule_.times[task];
-    times = {row == 0 ? start : times.start, start + tasks_[task].row_cycles(), times.blocked + start - fed};
+    if (row == 0) times.start = start;
+    times.end = start + tasks_[task].row_cycles();
     finished_[task].push_back(times.end);
     schedule_.cycles = std::max(schedule_.cycles, times.end);
   }

@@ -12,9 +12,8 @@ struct Firing {
 };
 
 struct TaskTimes {
-  double start = 0;    // of its first row
-  double end = 0;      // of its last
-  double blocked = 0;  // the cycles in which it had a row's inputs, but no room for the row
+  double start = 0;  // of its first row
+  double end = 0;    // of its last
 };
 
 struct Schedule {

@@ -12,7 +12,9 @@ int main(int count, char** words) try {
   int64_t failures = 0;
   for (uint64_t seed = 1; seed <= graphs; ++seed) {
     const std::string fault = testing::totality_trial(seed, seed % 2 == 0, variety);
-    if (!fault.empty()) ++failures, std::cout << "seed " << seed << ": " << fault << "\n";
+    if (fault.empty()) continue;
+    ++failures;
+    std::cout << "seed " << seed << ": " << fault << "\n";
   }
   std::cout << graphs << " random graphs, half of them run on both engines: " << failures << " failures\n";
   for_each_field(variety, [](std::string_view name, int64_t times) {
