@@ -1,5 +1,6 @@
 #include "emulator/host_phases.h"
 
+#include <algorithm>
 #include <map>
 
 namespace headrace {
@@ -20,7 +21,23 @@ std::vector<int> phases_of(const Function& function, const Mapping& mapping) {
   return phases;
 }
 
-Function function_of(const Function& main, const std::vector<int>& layers, HostPhase& phase) {
+// By value: whether the program, the NPU or a later phase needs it from the host layer that makes it.
+std::vector<bool> values_that_leave(const Function& function, const std::vector<int>& phases) {
+  std::vector<bool> leaves(function.values.size());
+  std::vector<int> made_in(function.values.size());
+  for (size_t index = 0; index < phases.size(); ++index) {
+    const Layer& layer = function.layers[index];
+    for (const int value : layer.inputs) {
+      if (layer.device == Device::npu || made_in[value] != phases[index]) leaves[value] = true;
+    }
+    for (const int value : layer.outputs) made_in[value] = phases[index];
+  }
+  for (const Port& port : function.outputs) leaves[port.value] = true;
+  return leaves;
+}
+
+Function function_of(const Function& main, const std::vector<int>& layers, const std::vector<bool>& leaves,
+                     HostPhase& phase) {
   Function function = {.name = phase.entry};
   std::map<int, int> own;  // by the main entry point's value
   const auto renumber = [&](int& value, bool is_result) {
@@ -32,25 +49,16 @@ Function function_of(const Function& main, const std::vector<int>& layers, HostP
       function.inputs.push_back({main.values[value].name, entry->second});
       phase.inputs.push_back(value);
     }
+    if (is_result && leaves[value] && storage == Storage::computed) {
+      function.outputs.push_back({main.values[value].name, entry->second});
+      phase.outputs.push_back(value);
+    }
     value = entry->second;
   };
-  std::vector<bool> is_inside(main.layers.size());
   for (const int index : layers) {
-    is_inside[index] = true;
     Layer& layer = function.layers.emplace_back(main.layers[index]);
     for (int& value : layer.inputs) renumber(value, false);
     for (int& value : layer.outputs) renumber(value, true);
-  }
-  const auto give = [&](int value) {
-    const auto entry = own.find(value);
-    if (entry == own.end() || function.values[entry->second].storage != Storage::computed) return;
-    function.outputs.push_back({main.values[value].name, entry->second});
-    phase.outputs.push_back(value);
-    own.erase(entry);
-  };
-  for (const Port& port : main.outputs) give(port.value);
-  for (size_t index = 0; index < is_inside.size(); ++index) {
-    if (!is_inside[index]) std::ranges::for_each(main.layers[index].inputs, give);
   }
   return function;
 }
@@ -65,6 +73,7 @@ HostPhases host_phases(const Program& program, const Mapping& mapping) {
   for (const Function& function : program.functions)
     host.program.functions.push_back(function.name.empty() ? function : Function());
   const std::vector<int> phases = phases_of(main, mapping);
+  const std::vector<bool> leaves = values_that_leave(main, phases);
   std::vector<std::vector<int>> layers(host.phases.size());
   for (int index = 0; index < std::ssize(phases); ++index) {
     if (main.layers[index].device == Device::host) layers[phases[index]].push_back(index);
@@ -72,7 +81,7 @@ HostPhases host_phases(const Program& program, const Mapping& mapping) {
   for (size_t phase = 0; phase < layers.size(); ++phase) {
     if (layers[phase].empty()) continue;
     host.phases[phase].entry = cat("phase ", phase);
-    host.program.functions.push_back(function_of(main, layers[phase], host.phases[phase]));
+    host.program.functions.push_back(function_of(main, layers[phase], leaves, host.phases[phase]));
   }
   return host;
 }
