@@ -18,9 +18,12 @@ struct FigureKey {
   std::variant<int64_t Hardware::*, double Hardware::*> field;
   double least;
   double most;
+  bool may_be_zero = false;  // as well, for a part that the device lacks
 
   bool is_whole() const { return field.index() == 0; }
-  bool admits(double number) const { return number >= least && number <= most; }
+  bool admits(double number) const {
+    return (number >= least && number <= most) || (may_be_zero && number == 0);
+  }
 };
 
 // The least are what one node needs when it spills: a bank for weights and one for rows, and a stream each
@@ -47,12 +50,18 @@ constexpr std::array kFigureKeys = {
     FigureKey{"stream_row_cycles", &Hardware::stream_row_cycles, 0, 1 << 20},
     FigureKey{"link_lanes", &Hardware::link_lanes, 1, 32},
     FigureKey{"lane_gb_per_s", &Hardware::lane_gb_per_s, 0.001, 10000},
-    FigureKey{"memory_gb_per_s", &Hardware::memory_gb_per_s, 0, 10000},
+    FigureKey{"memory_gb_per_s", &Hardware::memory_gb_per_s, 0.001, 10000, true},
     FigureKey{"weight_load_gb_per_s", &Hardware::weight_load_gb_per_s, 0.001, 10000},
     FigureKey{"context_switch_ms", &Hardware::context_switch_ms, 0, 10000},
 };
 
 constexpr const char* kSeeTargetDocs = "docs/targets.md lists the keys, with an example";
+
+std::string node_size_fault(const Hardware& hardware) {
+  if (hardware.subclusters_per_node <= hardware.subclusters_per_cluster) return {};
+  return cat("`subclusters_per_node` is ", hardware.subclusters_per_node, ", but a cluster has only ",
+             hardware.subclusters_per_cluster);
+}
 
 // A value with the line of its key, since an empty value has no line of its own.
 struct YamlEntry {
@@ -80,13 +89,10 @@ class TargetReader {
     for (const FigureKey& key : kFigureKeys) {
       if (entries.contains(key.name)) read_figure(entries.at(key.name), key, target);
     }
-    if (target.subclusters_per_node > target.subclusters_per_cluster) {
-      fail(entries
-               .at(entries.contains("subclusters_per_node") ? "subclusters_per_node"
-                                                            : "subclusters_per_cluster")
-               .line,
-           cat("`subclusters_per_node` is ", target.subclusters_per_node, ", but a cluster has only ",
-               target.subclusters_per_cluster),
+    if (const std::string fault = node_size_fault(target); !fault.empty()) {
+      const char* given =
+          entries.contains("subclusters_per_node") ? "subclusters_per_node" : "subclusters_per_cluster";
+      fail(entries.at(given).line, fault,
            "a node sits on one cluster: lower this, or raise `subclusters_per_cluster`");
     }
     return target;
@@ -192,9 +198,10 @@ class TargetReader {
     };
     if (std::visit(read, key.field)) return;
     fail(entry.line, cat(ticked(key.name), " is ", ticked(text)),
-         key.is_whole() ? cat("write a whole number from ", static_cast<int64_t>(key.least), " to ",
-                              static_cast<int64_t>(key.most), ", in digits only")
-                        : cat("write a number from ", key.least, " to ", key.most));
+         key.is_whole()
+             ? cat("write a whole number from ", static_cast<int64_t>(key.least), " to ",
+                   static_cast<int64_t>(key.most), ", in digits only")
+             : cat("write a number from ", key.least, " to ", key.most, key.may_be_zero ? ", or 0" : ""));
   }
 
   void read_figure(const YamlEntry& entry, const FigureKey& key, Target& target) const {
@@ -225,7 +232,7 @@ std::string hardware_fault(const Hardware& hardware) {
         std::visit([&](auto field) { return static_cast<double>(hardware.*field); }, key.field);
     if (!key.admits(number)) return cat(ticked(key.name), " is ", number);
   }
-  return {};
+  return node_size_fault(hardware);
 }
 
 Target parse_target(std::string_view yaml, const std::string& origin) {

@@ -68,6 +68,7 @@ TEST_F(Checker, CatchesMalformedNodes) {
   EXPECT_FAULT(nodes[0].buffers[0].rows = 9, "has 9 rows, for a tensor of 8");
   EXPECT_FAULT(m.contexts.emplace_back(), "context 2 is empty");
   EXPECT_FAULT(m.hardware.bank_bytes = 0, "the target's `bank_bytes` is 0");
+  EXPECT_FAULT(m.hardware.subclusters_per_node = 5, "`subclusters_per_node` is 5, but a cluster has only 4");
 }
 
 TEST_F(Checker, CatchesWrongCoverage) {

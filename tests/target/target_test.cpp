@@ -139,6 +139,8 @@ TEST(TargetFile, NamesWrongValues) {
   }
   for (const char* number : {"0", "1.5", "nan", "70%"})
     expect_invalid(cat(kOwnTarget, "mac_efficiency: ", number), "help: write a number from 0.001 to 1");
+  expect_invalid(cat(kOwnTarget, "memory_gb_per_s: 1e-300"),
+                 "help: write a number from 0.001 to 10000, or 0");
   expect_invalid(own_target_with("clusters: 2", "clusters:"), "line 2: `clusters` has no value");
   expect_invalid(own_target_with("pocket", "[a, b]"), "line 1: `name` takes a single value");
   expect_invalid(own_target_with("guessed", "sure"),
