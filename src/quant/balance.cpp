@@ -41,7 +41,6 @@ void follow_moves(const Graph& graph, const std::set<ValueId>& kept, ValueId val
   }
 }
 
-// A lane is one column of one of a tensor's matrices: one feature of one head.
 template <class Label>
 Tensor labelled(const Shape& shape, Label label) {
   std::vector<int32_t> labels(shape.elements());
@@ -49,7 +48,8 @@ Tensor labelled(const Shape& shape, Label label) {
   return Tensor::of(shape, std::move(labels));
 }
 
-// The label of each lane of matrices with `rows` rows, if it is the same all the way down.
+// A lane is one column of one of a tensor's matrices: one feature of one head. Gives the label of each lane
+// of matrices with `rows` rows, if it is the same all the way down.
 std::optional<std::vector<int32_t>> lane_labels(const Tensor& labels, int64_t rows) {
   const int64_t width = labels.shape().channels();
   const std::span<const int32_t> all = labels.values<int32_t>();

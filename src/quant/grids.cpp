@@ -178,8 +178,7 @@ std::vector<GridChooser::Pressure> GridChooser::weight_pressure(const std::vecto
     const Node& node = *readers_[index].node;
     const LayerWeights weights(graph_, node);
     const std::span<const int> members = classes_.classes(node.input());
-    const double highest =
-        Quantization{Scaling::per_weight_row, precision.bits_of_weights(node.id)}.highest();
+    const double highest = highest_weight_code(precision.bits_of_weights(node.id));
     const int64_t taps = weights.taps();
     std::vector<Pressure>& pressures = by_reader[index];
     pressures.resize(members.size());

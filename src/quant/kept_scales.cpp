@@ -1,6 +1,7 @@
 #include "quant/kept_scales.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <set>
 

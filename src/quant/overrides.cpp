@@ -153,7 +153,7 @@ Precision forced_precision(const Graph& graph, const ScaleClasses& classes, Laye
     if (!has_weights(subject) || !subject.wishes.weight_bits) continue;
     precision.weight_bits[subject.layer->id] = *subject.wishes.weight_bits;
     precision.fixed_weights.insert(subject.layer->id);
-    // No kernel multiplies bytes by wide weights.
+    // The precision that has wide weights is a16_w16.
     if (subject.wishes.weight_bits == 16) force(subject.layer->input(), 16);
   }
   for (const int family : precision.wide_families) precision.narrow_families.erase(family);

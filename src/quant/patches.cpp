@@ -1,6 +1,7 @@
 #include "quant/patches.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 
@@ -8,18 +9,6 @@
 
 namespace headrace {
 namespace {
-
-FloatMatrix engine_product(const FloatMatrix& a, const FloatMatrix& b, bool transpose_b, int threads) {
-  const std::array views = {View::dense(DType::float32, {a.rows, a.columns}, a.values.data()),
-                            View::dense(DType::float32, {b.rows, b.columns}, b.values.data())};
-  Graph graph;
-  const ValueId left = graph.add_input("a", {DType::float32, views[0].shape});
-  const ValueId right = graph.add_input("b", {DType::float32, views[1].shape});
-  graph.add_output("product", graph.add(MatMul{transpose_b}, {left, right}));
-  Session session(std::make_shared<const Executable>(lower(graph)), threads);
-  const View& result = session.run(views)[0];
-  return {a.rows, result.shape[1], {result.as<float>(), result.as<float>() + result.shape.elements()}};
-}
 
 // A step near the golden section that has no factor in common with `count` visits every position once, and
 // any run of its visits is spread evenly.
@@ -33,7 +22,16 @@ int64_t scattering_step(int64_t count) {
 
 FloatMatrix product(const FloatMatrix& a, const FloatMatrix& b, bool transpose_b, int threads) {
   constexpr int64_t kWorthThreads = 1 << 24;
-  return engine_product(a, b, transpose_b, a.rows * std::ssize(b.values) < kWorthThreads ? 1 : threads);
+  const std::array views = {View::dense(DType::float32, {a.rows, a.columns}, a.values.data()),
+                            View::dense(DType::float32, {b.rows, b.columns}, b.values.data())};
+  Graph graph;
+  const ValueId left = graph.add_input("a", {DType::float32, views[0].shape});
+  const ValueId right = graph.add_input("b", {DType::float32, views[1].shape});
+  graph.add_output("product", graph.add(MatMul{transpose_b}, {left, right}));
+  Session session(std::make_shared<const Executable>(lower(graph)),
+                  a.rows * std::ssize(b.values) < kWorthThreads ? 1 : threads);
+  const View& result = session.run(views)[0];
+  return {a.rows, result.shape[1], {result.as<float>(), result.as<float>() + result.shape.elements()}};
 }
 
 std::vector<float> centre_rows(FloatMatrix& matrix) {

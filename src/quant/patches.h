@@ -21,7 +21,7 @@ struct FloatMatrix {
   }
 };
 
-// a b, or a bᵀ. Large products run on the engine, with this many threads.
+// a b, or a bᵀ, on the engine. A small product takes one thread, however many are offered.
 FloatMatrix product(const FloatMatrix& a, const FloatMatrix& b, bool transpose_b, int threads);
 
 // Takes away each row's mean, and returns the means.

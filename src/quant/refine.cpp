@@ -1,7 +1,9 @@
 #include "quant/refine.h"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
+#include <utility>
 
 #include "quant/patches.h"
 #include "quant/rounding.h"

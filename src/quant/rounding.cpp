@@ -3,6 +3,8 @@
 #include <Eigen/Cholesky>
 #include <Eigen/Core>
 #include <algorithm>
+#include <array>
+#include <cmath>
 #include <numeric>
 
 #include "quant/weights.h"
@@ -27,7 +29,7 @@ class Solver {
         depth_(problem.depth),
         order_(depth_),
         gram_(depth_, depth_),
-        highest_(static_cast<float>(Quantization{Scaling::per_weight_row, problem.bits}.highest())) {
+        highest_(highest_weight_code(problem.bits)) {
     const auto variance = [&](Index input) { return problem.gram[input * (depth_ + 1)]; };
     std::iota(order_.begin(), order_.end(), 0);
     std::ranges::sort(order_, {}, [&](Index input) { return std::pair(variance(input), input); });

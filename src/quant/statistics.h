@@ -1,6 +1,7 @@
 // What calibration learns of each channel. It is a fixed size, however many samples there are.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <map>
 
@@ -34,7 +35,6 @@ struct ChannelStatistics {
   double mean() const { return sum / count; }
   double power() const { return squares / count; }
   double variance() const { return std::max(0.0, power() - mean() * mean()); }
-  double span() const { return static_cast<double>(peaks.values()[0]) + troughs.values()[0]; }
 };
 
 using Statistics = std::map<ValueId, std::vector<ChannelStatistics>>;

@@ -14,18 +14,17 @@ float largest_magnitude(std::span<const float> row) {
 
 float nearest_code(float steps, float highest) { return nearest_within(steps, -highest, highest); }
 
-float highest_weight_code(int bits) {
-  return static_cast<float>(Quantization{Scaling::per_weight_row, bits}.highest());
-}
-
 // Neighbouring pixels are nearly equal, so what a window's errors add up to matters more than each of them.
 // Rounds to nearest, and then turns the closest calls the other way until that sum is about half a step.
 void round_window(std::span<float> steps, float highest, std::vector<float>& errors) {
   constexpr float kToleratedSum = 0.55F;
   errors.assign(steps.begin(), steps.end());
   float sum = 0;
-  for (size_t tap = 0; tap < steps.size(); ++tap)
-    sum += errors[tap] -= steps[tap] = nearest_code(steps[tap], highest);
+  for (size_t tap = 0; tap < steps.size(); ++tap) {
+    steps[tap] = nearest_code(steps[tap], highest);
+    errors[tap] -= steps[tap];
+    sum += errors[tap];
+  }
   while (std::fabs(sum) > kToleratedSum) {
     const float turn = sum > 0 ? 1 : -1;
     std::optional<size_t> closest;

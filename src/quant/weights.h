@@ -39,6 +39,10 @@ inline float nearest_within(float value, float lowest, float highest) {
   return (std::min(std::max(lowest, value), highest) + kShift) - kShift;
 }
 
+inline float highest_weight_code(int bits) {
+  return static_cast<float>(Quantization{Scaling::per_weight_row, bits}.highest());
+}
+
 // Any positive number as a scale: finite, and with a finite inverse.
 float usable_scale(double scale);
 

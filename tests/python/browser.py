@@ -1,6 +1,5 @@
 """Headless Chromium, driven over its DevTools pipe with real mouse and keyboard events."""
 
-import base64
 import fcntl
 import json
 import os
@@ -49,8 +48,8 @@ class Browser:
         self._process.wait(TIMEOUT_SECONDS)
         os.close(self._replies)
 
-    def open(self, path, width=1400, height=900):
-        metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
+    def open(self, path):
+        metrics = {"width": 1400, "height": 900, "deviceScaleFactor": 1, "mobile": False}
         self._call("Emulation.setDeviceMetricsOverride", **metrics)
         self.faults, self.requests, self._is_loaded = [], [], False
         self._call("Page.navigate", url=path.as_uri())
@@ -104,9 +103,6 @@ class Browser:
         for kind in ("keyDown", "keyUp"):
             self._call("Input.dispatchKeyEvent", type=kind, key=key)
         self._settle()
-
-    def screenshot(self):
-        return base64.b64decode(self._call("Page.captureScreenshot")["data"])
 
     def _settle(self):
         self.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")

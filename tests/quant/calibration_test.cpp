@@ -61,7 +61,8 @@ TEST(Statistics, CountWhatIsNotFiniteAsZero) {
   const ChannelStatistics seen = observe_input({1, load})[0];
   EXPECT_EQ(seen.sum, 2);
   EXPECT_EQ(seen.squares, 10);
-  EXPECT_EQ(seen.span(), 4);
+  EXPECT_EQ(seen_range(seen).lowest, -1);
+  EXPECT_EQ(seen_range(seen).highest, 3);
 }
 
 TEST(Ranges, IncludeZeroAndFitABoundedChannel) {
