@@ -35,10 +35,19 @@ void round_in_place(const View& view, const Quantization& grid) {
   }
 }
 
-bool comes_from_sigmoids(const Graph& graph, ValueId value) {
-  const Node* node = graph.producer(value);
-  if (node == nullptr || op_role(node->op) != Role::movement) return ends_in_sigmoid(node);
-  return std::ranges::all_of(node->inputs, [&](ValueId input) { return comes_from_sigmoids(graph, input); });
+// For each of the values, whether it holds only what sigmoids gave, at once or after moves.
+std::vector<bool> come_from_sigmoids(const Graph& graph, std::span<const ValueId> values) {
+  IdMap<ValueId, bool> is_score(graph);
+  for (const Node* node : graph.nodes()) {
+    bool moves_scores = op_role(node->op) == Role::movement;
+    for (size_t index = 0; index < node->inputs.size(); ++index) {
+      if (reads_integers(graph, *node, index) && !is_score[node->input(index)]) moves_scores = false;
+    }
+    for (const ValueId output : node->outputs) is_score[output] = moves_scores || ends_in_sigmoid(node);
+  }
+  std::vector<bool> found;
+  for (const ValueId value : values) found.push_back(is_score[value]);
+  return found;
 }
 
 // The graph that ends at `probes`, and its nodes in the order of its layers.
@@ -112,6 +121,7 @@ NoiseMeter::NoiseMeter(const Graph& graph, const Graph& reference, const Samples
       shop_(shop),
       samples_(samples.in_memory(shop.pool)),
       cut_(cut_values(graph)),
+      holds_scores_(come_from_sigmoids(graph, cut_)),
       wanted_(samples.count) {
   SampleRunner runner(assemble(reference, {}, cut_), shop.pool);
   shop.pool.for_each(samples.count, [&](int64_t sample, int thread) {
@@ -120,10 +130,7 @@ NoiseMeter::NoiseMeter(const Graph& graph, const Graph& reference, const Samples
 }
 
 void NoiseMeter::compare(CutNoise& total, int64_t sample, std::span<const Tensor> outputs) const {
-  if (total.tensors.empty()) {
-    total.tensors.resize(cut_.size());
-    for (const ValueId value : cut_) total.holds_scores.push_back(comes_from_sigmoids(graph_, value));
-  }
+  if (total.tensors.empty()) total = {std::vector<Powers>(cut_.size()), holds_scores_};
   for (size_t index = 0; index < cut_.size(); ++index)
     total.tensors[index].add(wanted_[sample][index].values<float>(), outputs[index].values<float>());
 }

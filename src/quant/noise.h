@@ -69,6 +69,7 @@ class NoiseMeter {
   const Workshop& shop_;
   Samples samples_;
   std::vector<ValueId> cut_;
+  std::vector<bool> holds_scores_;           // as `cut_`
   std::vector<std::vector<Tensor>> wanted_;  // by sample, then as `cut_`
 };
 
