@@ -1,6 +1,10 @@
 #include "report/explanation_report.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
+
+#include "driver/shell.h"
+#include "report/wording.h"
 
 namespace headrace {
 namespace {
@@ -9,24 +13,7 @@ using ExplanationJson = nlohmann::ordered_json;
 
 constexpr size_t kMostNamesShown = 8;
 
-std::string some_names(const std::vector<std::string>& names) {
-  std::vector<std::string> shown;
-  for (size_t index = 0; index < std::min(names.size(), kMostNamesShown); ++index)
-    shown.push_back(ticked(names[index]));
-  return join(shown) +
-         (shown.size() < names.size() ? cat(" and ", names.size() - shown.size(), " more") : "");
-}
-
-std::string shell_word(const std::string& name) {
-  const auto is_safe = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 ||
-           std::string_view("_-./:").find(static_cast<char>(letter)) != std::string_view::npos;
-  };
-  if (std::ranges::all_of(name, is_safe)) return name;
-  std::string word = "'";
-  for (const char letter : printable(name)) word += letter == '\'' ? "'\\''" : std::string(1, letter);
-  return word + "'";
-}
+std::string some_names(const std::vector<std::string>& names) { return first_names(names, kMostNamesShown); }
 
 bool names_are_inferred(const Explanation& explanation) {
   return explanation.cut && explanation.cut->source != CutSource::har;
@@ -89,10 +76,8 @@ std::string diagnosis_text(const Diagnosis& diagnosis, const Explanation& explan
   lines.push_back(cat("next: ", symptom.has_known_cure ? "" : "No cure is known. ", symptom.next_step, "."));
   for (const std::string& line : sighting.script_lines) lines.push_back(cat("  ", printable(line)));
   if (!diagnosis.end_nodes.empty()) {
-    std::string flag = "  --end-node-names";
-    for (const std::string& node : diagnosis.end_nodes) flag += " " + shell_word(node);
     lines.emplace_back("cut: DFC was given more than the trained layers, which end at");
-    lines.push_back(flag);
+    lines.push_back(cat("  --end-node-names ", shell_line(diagnosis.end_nodes)));
   }
   if (!symptom.source.empty()) lines.push_back(cat("see: ", symptom.source));
   return to_string(shown);
@@ -135,21 +120,18 @@ ExplanationJson blamed_layer_json(const BlamedLayer& layer, const Explanation& e
 ExplanationJson diagnosis_json(const Diagnosis& diagnosis, const Explanation& explanation) {
   const Sighting& sighting = diagnosis.sighting;
   const Symptom& symptom = *sighting.symptom;
-  const auto name_of = [](Severity severity) {
-    return severity == Severity::error ? "error" : severity == Severity::warning ? "warning" : "note";
-  };
   ExplanationJson layers = ExplanationJson::array();
   for (const BlamedLayer& layer : diagnosis.layers) layers.push_back(blamed_layer_json(layer, explanation));
   ExplanationJson suspects = ExplanationJson::array();
   for (const Finding& suspect : diagnosis.suspects) {
     suspects.push_back({{"code", suspect.problem->code},
-                        {"severity", name_of(suspect.problem->severity)},
+                        {"severity", severity_word(suspect.problem->severity)},
                         {"message", suspect.problem->title},
                         {"onnx_nodes", suspect.onnx_nodes}});
   }
   const bool is_known = &symptom != &unknown_symptom();
   return {{"code", symptom.code},
-          {"severity", name_of(sighting.severity)},
+          {"severity", severity_word(sighting.severity)},
           {"stage", is_known ? ExplanationJson(to_string(symptom.stage)) : ExplanationJson()},
           {"message", symptom.title},
           {"line", sighting.line > 0 ? ExplanationJson(sighting.line) : ExplanationJson()},

@@ -2,15 +2,15 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "report/caveats.h"
 #include "report/profile_report.h"
-#include "report/wording.h"
 
 namespace headrace {
 namespace {
 
 using Tree = nlohmann::ordered_json;
 
-Tree decibels(float ratio) { return std::round(100.0 * ratio) / 100; }
+Tree snr_tree(float decibels) { return std::round(100.0 * decibels) / 100; }
 
 Tree speed_tree(const SpeedEstimate& speed) {
   return {
@@ -74,8 +74,8 @@ Tree shapes_tree(const std::vector<Shape>& shapes) {
 Tree layers_tree(const Profile& profile) {
   std::map<std::string, Tree> noise;
   for (const LayerNoise& layer : profile.noise)
-    noise[layer.layer] = {{"accumulated_db", decibels(layer.accumulated)},
-                          {"alone_db", layer.alone ? decibels(*layer.alone) : Tree()}};
+    noise[layer.layer] = {{"accumulated_db", snr_tree(layer.accumulated)},
+                          {"alone_db", layer.alone ? snr_tree(*layer.alone) : Tree()}};
   Tree layers = Tree::array();
   for (const LayerInfo& layer : profile.layers) {
     layers.push_back({{"name", layer.name},
@@ -105,7 +105,7 @@ std::string profile_json(const Profile& profile, int indent) {
       profile.error ? Tree{{"median", profile.error->median}, {"p90", profile.error->p90}} : Tree();
   json["bottleneck"] = profile.bottleneck;
   json["caveats"] = caveats(profile);
-  json["snr_db"] = profile.snr ? decibels(*profile.snr) : Tree();
+  json["snr_db"] = profile.snr ? snr_tree(*profile.snr) : Tree();
   json["hardware"] = hardware_tree(profile.hardware);
   json["context_details"] = Tree::array();
   for (const ContextProfile& context : profile.contexts)

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
+#include "report/caveats.h"
 #include "report/profile_report.h"
 #include "report/table.h"
-#include "report/wording.h"
 
 namespace headrace {
 namespace {
@@ -14,7 +15,7 @@ using Rows = std::vector<std::vector<std::string>>;
 
 constexpr size_t kMostContextsByCluster = 4;
 
-// Three significant digits or more, and never an exponent.
+// About three significant digits, but at most three decimals, and never an exponent.
 std::string figure_text(double value) {
   const int decimals = value == 0 || value >= 100 ? 0 : value >= 10 ? 1 : value >= 1 ? 2 : 3;
   return fmt::format("{:.{}f}", value, decimals);

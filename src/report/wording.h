@@ -1,12 +1,17 @@
-// What must be said beside an estimate, in the same words in every form of a profile.
+// The phrases that the reports of `check` and `explain` share.
 #pragma once
 
-#include "driver/profile.h"
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "base/error.h"
 
 namespace headrace {
 
-// Sentences: how far such estimates are from silicon, what a mapping of ours does not show, and what was
-// assumed or left out.
-std::vector<std::string> caveats(const Profile& profile);
+std::string_view severity_word(Severity severity);
+
+// "`a`, `b` and 3 more".
+std::string first_names(std::span<const std::string> names, size_t most);
 
 }  // namespace headrace

@@ -1,16 +1,15 @@
 #include "report/chip/check_report.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
+
+#include "report/wording.h"
 
 namespace headrace {
 namespace {
 
 constexpr size_t kMostNodesShown = 6;
 constexpr size_t kMostDetailsShown = 8;
-
-std::string_view severity_word(Severity severity) {
-  return severity == Severity::error ? "error" : severity == Severity::warning ? "warning" : "note";
-}
 
 std::string evidence_words(Evidence evidence) {
   std::string words(to_string(evidence));
@@ -26,14 +25,6 @@ std::string export_sentence(const Finding& finding) {
                  : "");
 }
 
-std::string nodes_line(std::span<const std::string> nodes) {
-  std::vector<std::string> shown;
-  for (const std::string& node : nodes.first(std::min(nodes.size(), kMostNodesShown)))
-    shown.push_back(ticked(node));
-  return cat("nodes: ", join(shown),
-             nodes.size() > shown.size() ? cat(" and ", nodes.size() - shown.size(), " more") : "");
-}
-
 std::string finding_text(const Finding& finding) {
   const Problem& problem = *finding.problem;
   std::vector<std::string> lines = finding.details;
@@ -41,7 +32,8 @@ std::string finding_text(const Finding& finding) {
     lines.resize(kMostDetailsShown);
     lines.push_back(cat("and ", finding.details.size() - kMostDetailsShown, " more, which --json lists"));
   }
-  if (!finding.onnx_nodes.empty()) lines.push_back(nodes_line(finding.onnx_nodes));
+  if (!finding.onnx_nodes.empty())
+    lines.push_back(cat("nodes: ", first_names(finding.onnx_nodes, kMostNodesShown)));
   lines.push_back(cat("expect from DFC: ", problem.dfc_error));
   lines.push_back(cat("fix: ", problem.fix));
   lines.push_back(cat("export: ", export_sentence(finding)));
