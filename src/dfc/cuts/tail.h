@@ -2,11 +2,10 @@
 #pragma once
 
 #include "dfc/rules/rule.h"
+#include "dfc/surgery/nodes.h"
 #include "formats/onnx/layer_names.h"
 
 namespace headrace {
-
-using SourceNodes = std::vector<const SourceNode*>;
 
 // The chip nodes behind the cut that headrace finds for its own programs, in order.
 SourceNodes tail_nodes(const Survey& survey);

@@ -5,14 +5,14 @@
 namespace headrace::layouts {
 namespace {
 
-std::vector<Step> steps_of(const Survey& survey, const Nodes& nodes) {
+std::vector<Step> steps_of(const Survey& survey, const SourceNodes& nodes) {
   std::vector<Step> steps;
   for (const SourceNode* node : nodes) {
     Step step = {*survey.shape(node->outputs[0]), {}};
     if (node->op == "Transpose") {
       for (int axis = step.shape.rank() - 1; axis >= 0; --axis) step.order.push_back(axis);
       step.order = attribute_or(*node, "perm", step.order);
-      for (int64_t& axis : step.order) axis += axis < 0 ? step.shape.rank() : 0;
+      for (int64_t& axis : step.order) axis = from_front(axis, step.shape.rank());
     }
     steps.push_back(std::move(step));
   }
@@ -38,7 +38,7 @@ bool is_layout_node(const Survey& survey, const SourceNode* node) {
          fixed_rank(survey, node->outputs[0]) >= 0;
 }
 
-Chain::Chain(const Survey& survey, Nodes layout_nodes)
+Chain::Chain(const Survey& survey, SourceNodes layout_nodes)
     : nodes(std::move(layout_nodes)),
       steps(steps_of(survey, nodes)),
       effect(Rearrangement(*survey.shape(input())).then(steps)) {}
@@ -48,7 +48,7 @@ std::string Chain::description() const {
 }
 
 Chain chain_ending_at(const Survey& survey, const SourceNode& last) {
-  Nodes nodes = {&last};
+  SourceNodes nodes = {&last};
   while (continues_chain(survey, survey.producer(nodes.back()->inputs[0]), nodes.back()))
     nodes.push_back(survey.producer(nodes.back()->inputs[0]));
   std::ranges::reverse(nodes);

@@ -1,7 +1,9 @@
 // Runs of nodes that only reshape and transpose.
 #pragma once
 
-#include "dfc/layouts/nodes.h"
+#include "dfc/layouts/rearrangement.h"
+#include "dfc/surgery/editor.h"
+#include "dfc/surgery/nodes.h"
 
 namespace headrace::layouts {
 
@@ -9,11 +11,11 @@ namespace headrace::layouts {
 bool is_layout_node(const Survey& survey, const SourceNode* node);
 
 struct Chain {
-  Nodes nodes;  // each but the last is read only by the next
+  SourceNodes nodes;  // each but the last is read only by the next
   std::vector<Step> steps;
   Rearrangement effect;
 
-  Chain(const Survey& survey, Nodes layout_nodes);
+  Chain(const Survey& survey, SourceNodes layout_nodes);
 
   const std::string& input() const { return nodes.front()->inputs[0]; }
   const std::string& output() const { return nodes.back()->outputs[0]; }

@@ -3,6 +3,7 @@
 
 #include "dfc/layouts/region.h"
 #include "dfc/layouts/rules.h"
+#include "dfc/surgery/repairs.h"
 
 namespace headrace::layouts {
 namespace {
@@ -51,10 +52,8 @@ std::vector<Match> find_channels_last_inputs(const Survey& survey) {
   std::vector<Match> matches;
   for (const Chain& chain : plain_chains(survey)) {
     if (survey.producer(chain.input()) != nullptr || !reorders_map(chain.effect, kToChannelsFirst)) continue;
-    const SourceNode* last = chain.nodes.back();
-    const int before = survey.parted().part_of(*last) - 1;
     matches.push_back({chain.nodes, cat("input ", ticked(chain.input()), ", ", chain.description()),
-                       [last, before](SourceEditor& editor) { editor.move_earlier(*last, before); }});
+                       to_host_before(survey, *chain.nodes.back())});
   }
   return matches;
 }

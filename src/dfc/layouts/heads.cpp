@@ -39,7 +39,7 @@ std::vector<Match> find_work_on_split_heads(const Survey& survey, bool with_norm
 std::vector<Match> find_channel_attention(const Survey& survey) {
   const std::set<std::string> attention = attention_tensors(survey);
   const auto weighs_channels = [&](const SourceNode& node) {
-    return node.op == "Softmax" && attention.contains(node.outputs[0]) && axis_of(node, 4, -1) == 1 &&
+    return node.op == "Softmax" && attention.contains(node.outputs[0]) && axis_of(survey, node, -1) == 1 &&
            (*survey.shape(node.outputs[0]))[2] == 1;
   };
   const auto is_on_scores = [](const SourceNode& node) {

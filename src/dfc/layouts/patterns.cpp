@@ -44,12 +44,8 @@ bool is_feature_vector(const Shape& shape) {
          (shape.rank() == 4 && shape.elements(2, 4) == 1);
 }
 
-bool is_tensor_product(const Survey& survey, const SourceNode& node) {
-  return is_one_of(node, {"MatMul", "Einsum"}) && variable_inputs(survey, node).size() == 2;
-}
-
 bool can_be_in_attention(const Survey& survey, const SourceNode& node) {
-  return is_layout_node(survey, &node) || is_tensor_product(survey, node) || is_activation(node) ||
+  return is_layout_node(survey, &node) || multiplies_activations(survey, node) || is_activation(node) ||
          is_arithmetic(node) || is_reduction(node) ||
          is_one_of(node, {"Softmax", "Split", "Slice", "Gather", "Concat", "Expand", "Tile", "Where", "Pad"});
 }
@@ -67,9 +63,9 @@ std::set<std::string> attention_tensors(const Survey& survey) {
   std::set<std::string> tensors;
   for (const SourceNode* product : survey.chip_nodes()) {
     const bool is_fused = product->op.ends_with("Attention");
-    if (!is_fused && !is_tensor_product(survey, *product)) continue;
+    if (!is_fused && !multiplies_activations(survey, *product)) continue;
     std::set<const SourceNode*> reached = {product};
-    for (Nodes waiting = {product}; !waiting.empty();) {
+    for (SourceNodes waiting = {product}; !waiting.empty();) {
       const SourceNode& node = *waiting.back();
       waiting.pop_back();
       for (const std::string& input : variable_inputs(survey, node)) {

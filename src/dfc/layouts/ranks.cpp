@@ -13,9 +13,7 @@ std::vector<Match> find_conv1d_chains(const Survey& survey) {
   const auto keeps_channels_first = [&](const SourceNode& node) {
     return !is_dense(survey, node) && node.op != "LayerNormalization";
   };
-  const auto slides = [](const SourceNode* node) {
-    return is_one_of(*node, {"Conv", "ConvTranspose", "MaxPool", "AveragePool"});
-  };
+  const auto slides = [](const SourceNode* node) { return has_window(*node); };
   std::vector<Match> matches;
   for (const Region& region : regions_for(survey, to_map, keeps_channels_first)) {
     const auto first = std::ranges::find_if(region.nodes, slides);

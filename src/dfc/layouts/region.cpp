@@ -10,7 +10,7 @@ Region grown_region(const Survey& survey, const SourceNode& seed, const AxisMove
                     std::set<const SourceNode*>& free) {
   Region region = {move, {&seed}};
   free.erase(&seed);
-  const auto reach = [&](const SourceNode* node, Nodes& border) {
+  const auto reach = [&](const SourceNode* node, SourceNodes& border) {
     if (!shares_part(survey, seed, node)) return;
     if (free.erase(node) > 0) {
       region.nodes.push_back(node);
@@ -54,7 +54,7 @@ Match relayout_match(const Survey& survey, const Region& region, std::string det
                    for (const SourceNode* node : region.nodes)
                      relayout(editor, survey, *node, region.move, moved);
                  }};
-  for (const Nodes* border : {&region.sources, &region.readers}) {
+  for (const SourceNodes* border : {&region.sources, &region.readers}) {
     std::ranges::copy_if(*border, std::back_inserter(match.nodes),
                          [&](const SourceNode* node) { return is_layout_node(survey, node); });
   }

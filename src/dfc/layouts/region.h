@@ -4,15 +4,16 @@
 
 #include "dfc/layouts/chain.h"
 #include "dfc/layouts/relayout.h"
+#include "dfc/rules/rule.h"
 
 namespace headrace::layouts {
 
 struct Region {
   AxisMove move;
-  Nodes nodes;  // in a topological order
+  SourceNodes nodes;  // in a topological order
   // The nodes of the same part that write what it reads, and that read what it writes.
-  Nodes sources;
-  Nodes readers;
+  SourceNodes sources;
+  SourceNodes readers;
 
   bool has(const std::function<bool(const SourceNode&)>& test) const;
 };

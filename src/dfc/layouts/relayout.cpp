@@ -4,13 +4,10 @@
 #include <numeric>
 
 #include "dfc/layouts/chain.h"
+#include "dfc/surgery/repairs.h"
 
 namespace headrace::layouts {
 namespace {
-
-bool has_window(const SourceNode& node) {
-  return is_one_of(node, {"Conv", "ConvTranspose", "MaxPool", "AveragePool"});
-}
 
 bool needs_channels_first(const SourceNode& node) {
   return has_window(node) || is_one_of(node, {"GlobalAveragePool", "GlobalMaxPool", "BatchNormalization",
@@ -40,8 +37,7 @@ class NodeMover {
   void rewrite() {
     if (is_arithmetic(node_) || node_.op == "Concat") constant_operands();
     if (is_one_of(node_, {"Concat", "Split", "Softmax", "LogSoftmax"}))
-      copy_.attributes["axis"] =
-          move_.place_of(axis_of(node_, move_.old_rank(), node_.op == "Split" ? 0 : -1));
+      copy_.attributes["axis"] = move_.place_of(axis_of(survey_, node_, node_.op == "Split" ? 0 : -1));
     if (has_window(node_)) window();
     if (is_reduction(node_)) reduction();
     if (is_dense(survey_, node_)) dense();
@@ -156,11 +152,8 @@ class NodeMover {
     const auto mean = [&](const std::string& tensor) {
       return editor_.add("ReduceMean", {tensor}, {{"axes", Axes{axis}}, {"keepdims", int64_t{1}}});
     };
-    const auto number = [&](float value) { return editor_.constant(Tensor::scalar(value)); };
-    const std::string centred = editor_.add("Sub", {copy_.inputs[0], mean(copy_.inputs[0])});
-    const std::string variance = mean(editor_.add("Pow", {centred, number(2)}));
-    const std::string padded = editor_.add("Add", {variance, number(attribute_or(node_, "epsilon", 1e-5F))});
-    const std::string normal = editor_.add("Div", {centred, editor_.add("Sqrt", {padded})});
+    const float epsilon = attribute_or(node_, "epsilon", 1e-5F);
+    const std::string normal = editor_.add("Div", norm_operands(editor_, copy_.inputs[0], epsilon, mean));
     const SourceEditor::Names factors = {normal, moved_constant(*survey_.constant_input(node_, 1))};
     if (const Tensor* bias = survey_.constant_input(node_, 2)) {
       editor_.replace(node_, "Add", {editor_.add("Mul", factors), moved_constant(*bias)});
@@ -179,8 +172,7 @@ class NodeMover {
 // From the moved result of a reduction, which keeps its axes, to the original that drops them.
 std::vector<Step> steps_dropping_axes(const Survey& survey, const SourceNode& node, const AxisMove& move) {
   Shape kept = *survey.shape(node.inputs[0]);
-  for (const int64_t axis : listed(survey, node, "axes", 1))
-    kept.set(static_cast<int>(axis < 0 ? axis + kept.rank() : axis), 1);
+  for (const int64_t axis : listed(survey, node, "axes", 1)) kept.set(from_front(axis, kept.rank()), 1);
   return {move.backward(kept), Step{*survey.shape(node.outputs[0]), {}}};
 }
 
@@ -207,7 +199,7 @@ bool can_relayout(const Survey& survey, const SourceNode& node, const AxisMove& 
   if (node.outputs.size() > 1) return false;
   if (needs_channels_first(node)) return move.new_rank > rank && move.place_of(1) == 1;
   if (is_reduction(node)) return !listed(survey, node, "axes", 1).empty();
-  if (is_one_of(node, {"LayerNormalization"})) return axis_of(node, rank, -1) == rank - 1;
+  if (is_one_of(node, {"LayerNormalization"})) return axis_of(survey, node, -1) == rank - 1;
   if (is_dense(survey, node))
     return attribute_or<int64_t>(node, "transA", 0) == 0 && attribute_or(node, "alpha", 1.0F) == 1 &&
            attribute_or(node, "beta", 1.0F) == 1;

@@ -1,7 +1,9 @@
 // One node, rewritten to compute the same on tensors whose axes have moved.
 #pragma once
 
-#include "dfc/layouts/nodes.h"
+#include "dfc/layouts/rearrangement.h"
+#include "dfc/surgery/editor.h"
+#include "dfc/surgery/nodes.h"
 
 namespace headrace::layouts {
 
@@ -11,7 +13,7 @@ struct AxisMove {
   int new_rank = 0;
 
   int old_rank() const { return static_cast<int>(places.size()); }
-  int64_t place_of(int64_t axis) const { return places.at(axis < 0 ? axis + old_rank() : axis); }
+  int64_t place_of(int64_t axis) const { return places.at(from_front(axis, old_rank())); }
   // A list with an entry for each axis from `first` on, such as a shape or strides, with `fill` for new axes.
   template <class T>
   std::vector<T> spread(std::span<const T> entries, T fill, int first = 0) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "dfc/layouts/patterns.h"
+#include "dfc/rules/rule.h"
 
 namespace headrace::layouts {
 

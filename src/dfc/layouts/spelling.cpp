@@ -35,13 +35,13 @@ std::optional<Match> respelled(const Chain& chain) {
 // If the chain undoes the layout nodes before it, or does nothing, its readers can read their source.
 std::optional<Match> bypassed(const Survey& survey, const Chain& chain) {
   const SourceNode& last = *chain.nodes.back();
-  Nodes path = chain.nodes;
+  SourceNodes path = chain.nodes;
   while (!Chain(survey, path).effect.changes_nothing()) {
     const SourceNode* earlier = survey.producer(path.front()->inputs[0]);
     if (!is_layout_node(survey, earlier) || !shares_part(survey, last, earlier)) return std::nullopt;
     path.insert(path.begin(), earlier);
   }
-  Nodes readers;
+  SourceNodes readers;
   for (const SourceNode* reader : survey.consumers(chain.output())) {
     if (shares_part(survey, last, reader) && std::ranges::count(reader->inputs, chain.output()) > 0)
       readers.push_back(reader);

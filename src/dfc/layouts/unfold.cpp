@@ -24,7 +24,7 @@ std::optional<UnfoldWindow> unfold_window(const Survey& survey, const std::strin
   const Axes starts = listed(survey, *slice, "starts", 1);
   const Axes strides = listed(survey, *slice, "steps", 4);
   if (axes.size() != 1 || starts.size() != 1 || (!strides.empty() && strides[0] != 1)) return std::nullopt;
-  const auto axis = static_cast<int>(axes[0] < 0 ? axes[0] + chain.effect.source().rank() : axes[0]);
+  const int axis = from_front(axes[0], chain.effect.source().rank());
   return UnfoldWindow{slice, std::move(chain), axis, starts[0]};
 }
 
@@ -56,7 +56,7 @@ std::optional<Match> unfold_ending_at(const Survey& survey, const SourceNode& co
   const Rearrangement whole =
       Rearrangement::strip(shape, first->axis, extent)
           .then(first->chain.steps)
-          .stacked(axis_of(concat, rank, 0), count, extent * shape.elements(first->axis + 1, shape.rank()));
+          .stacked(axis_of(survey, concat, 0), count, extent * shape.elements(first->axis + 1, shape.rank()));
   if (is_tiled && whole.is_regular()) {
     match.repair = [&concat, source, whole](SourceEditor& editor) {
       replace_with_steps(editor, concat, source, whole.steps());

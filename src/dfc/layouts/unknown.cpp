@@ -35,7 +35,7 @@ std::vector<Match> find_batched_concats(const Survey& survey) {
   for (const SourceNode* concat : survey.chip_nodes("Concat")) {
     const std::string& output = concat->outputs[0];
     // Inside attention, axis 0 may hold the heads.
-    if (fixed_rank(survey, output) != 3 || axis_of(*concat, 3, 0) != 1 || attention.contains(output))
+    if (fixed_rank(survey, output) != 3 || axis_of(survey, *concat, 0) != 1 || attention.contains(output))
       continue;
     const Shape& shape = *survey.shape(output);
     if (shape[0] > 1 && variable_inputs(survey, *concat).size() < concat->inputs.size())

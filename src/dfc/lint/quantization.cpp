@@ -2,6 +2,7 @@
 #include <ranges>
 
 #include "dfc/lint/linter.h"
+#include "dfc/rules/sources.h"
 
 namespace headrace {
 namespace {
@@ -52,7 +53,7 @@ constexpr Problem kWideSequence = {
     .dfc_error = "\"needs super-defuse\"",
     .fix = "Leave these layers at 8 bits, or keep the tokens on their grid, with 1x1 Convs for dense layers",
     .evidence = Evidence::single_source,
-    .source = "one tester's probes"};
+    .source = kOperatorProbes};
 
 constexpr Problem kWideOutput = {
     .code = "script-16-bit-output",
@@ -129,9 +130,11 @@ void lint_forced_ranges(Linter& linter) {
       if (!layer.is_part) repeated.insert(layer.name);
     }
     std::erase_if(repeated, [&](const std::string& layer) { return forced.insert(layer).second; });
-    repeated.empty()
-        ? lint_range_ends(linter, *range)
-        : blame_layers(linter, kRepeatedRange, *range, repeated, "had a range forced by an earlier line");
+    if (repeated.empty()) {
+      lint_range_ends(linter, *range);
+    } else {
+      blame_layers(linter, kRepeatedRange, *range, repeated, "had a range forced by an earlier line");
+    }
   }
 }
 

@@ -8,10 +8,6 @@
 namespace headrace {
 namespace {
 
-std::string float_constant(SourceEditor& editor, float value) {
-  return editor.constant(Tensor::scalar(value));
-}
-
 bool gives_floats(const OpSite& site) {
   const Type* type = site.survey.type(site.output());
   return type != nullptr && is_float(type->dtype);
@@ -33,8 +29,7 @@ std::optional<Match> inspect_power(const OpSite& site) {
   }
   if (exponent != 3.0F || feeds_tanh_gelu(site)) return std::nullopt;
   return site.match("the exponent is 3", [site](SourceEditor& editor) {
-    editor.replace(site.node, "Mul",
-                   {editor.add("Pow", {site.input(), float_constant(editor, 2)}), site.input()});
+    editor.replace(site.node, "Mul", {with_number(editor, "Pow", site.input(), 2), site.input()});
   });
 }
 
@@ -65,7 +60,7 @@ std::optional<Match> inspect_comparison(const OpSite& site) {
   Match match = site.match(site.node.op, [site, cast = *cast, is_negation](SourceEditor& editor) {
     SourceEditor::Names operands = site.node.inputs;
     if (site.node.op == "GreaterOrEqual") {
-      for (std::string& side : operands) side = editor.add("Mul", {side, float_constant(editor, -1)});
+      for (std::string& side : operands) side = with_number(editor, "Mul", side, -1);
     }
     if (!is_negation) editor.replace(site.node, "Greater", operands);
     const std::string opposite = editor.add("Cast", {is_negation ? site.input() : site.output()},

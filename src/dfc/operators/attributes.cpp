@@ -7,9 +7,6 @@
 namespace headrace {
 namespace {
 
-constexpr std::string_view kParserFixLog =
-    "https://github.com/kuks2309/Hailo-H8/blob/HEAD/docs/ISSUE_FIX_LOG.md";
-
 OpSite::Ints window_sizes(const OpSite& site) {
   const OpSite::Ints weights = site.sizes(1);
   return site.integers(
@@ -28,17 +25,21 @@ bool has_automatic_pads(const OpSite& site) {
          site.text("auto_pad", "NOTSET") != "NOTSET" && !site.sizes().empty();
 }
 
-OpSite::Ints automatic_pads(const OpSite& site) {
+// How much longer than the input its windows are together, along one spatial axis.
+int64_t padding_needed(const OpSite& site, size_t axis) {
   const OpSite::Ints kernel = window_sizes(site);
-  const size_t axes = kernel.size();
-  const OpSite::Ints strides = site.integers("strides", OpSite::Ints(axes, 1));
-  const OpSite::Ints dilations = site.integers("dilations", OpSite::Ints(axes, 1));
+  const OpSite::Ints ones(kernel.size(), 1);
+  const int64_t last_start = (site.output_sizes()[axis + 2] - 1) * site.integers("strides", ones)[axis];
+  return last_start + (kernel[axis] - 1) * site.integers("dilations", ones)[axis] + 1 -
+         site.sizes()[axis + 2];
+}
+
+OpSite::Ints automatic_pads(const OpSite& site) {
+  const size_t axes = window_sizes(site).size();
   const std::string mode = site.text("auto_pad", "");
   OpSite::Ints pads(2 * axes);
   for (size_t axis = 0; axis < axes && mode != "VALID"; ++axis) {
-    const int64_t span =
-        (site.output_sizes()[axis + 2] - 1) * strides[axis] + (kernel[axis] - 1) * dilations[axis] + 1;
-    const int64_t total = std::max<int64_t>(span - site.sizes()[axis + 2], 0);
+    const int64_t total = std::max<int64_t>(padding_needed(site, axis), 0);
     pads[axis] = mode == "SAME_UPPER" ? total / 2 : total - total / 2;
     pads[axes + axis] = total - pads[axis];
   }
@@ -114,20 +115,15 @@ std::optional<Match> inspect_omitted_attributes(const OpSite& site) {
 
 // Runtimes drop a last window that would start in the padding, but ONNX's shape inference counts it.
 std::optional<Match> inspect_ceil_mode(const OpSite& site) {
-  const OpSite::Ints kernel = window_sizes(site);
   if (site.integer("ceil_mode", 0) == 0 || site.text("auto_pad", "NOTSET") != "NOTSET" ||
       site.sizes().empty())
     return std::nullopt;
-  const size_t axes = kernel.size();
-  const OpSite::Ints strides = site.integers("strides", OpSite::Ints(axes, 1));
-  const OpSite::Ints dilations = site.integers("dilations", OpSite::Ints(axes, 1));
+  const size_t axes = window_sizes(site).size();
   OpSite::Ints pads = site.integers("pads", OpSite::Ints(2 * axes));
   bool drops_window = false;
   bool overhangs = false;
   for (size_t axis = 0; axis < axes; ++axis) {
-    const int64_t span =
-        (site.output_sizes()[axis + 2] - 1) * strides[axis] + (kernel[axis] - 1) * dilations[axis] + 1;
-    const int64_t overhang = span - pads[axis] - site.sizes()[axis + 2] - pads[axes + axis];
+    const int64_t overhang = padding_needed(site, axis) - pads[axis] - pads[axes + axis];
     drops_window = drops_window || overhang < 0;
     overhangs = overhangs || overhang > 0;
     pads[axes + axis] += std::max<int64_t>(overhang, 0);
@@ -170,7 +166,7 @@ std::optional<Match> inspect_lstm_activations(const OpSite& site) {
   const std::string given = names == nullptr ? "" : join(*names);
   const bool are_defaults =
       given == "Sigmoid, Tanh, Tanh" || given == "Sigmoid, Tanh, Tanh, Sigmoid, Tanh, Tanh";
-  const OpSite::Repair drop = [site](SourceEditor& editor) {
+  const Repair drop = [site](SourceEditor& editor) {
     editor.change(site.node).attributes.erase("activations");
   };
   return site.match(cat("its activations are ", printable(given)), are_defaults ? drop : site.move_to_host());

@@ -85,14 +85,12 @@ std::optional<Match> inspect_dilated_width(const OpSite& site) {
       site.integers("strides", {1, 1})[1] != 1)
     return std::nullopt;
   const SourceNode& last = end_of_layer(site);
-  Match match = site.match(
-      cat("dilation ", dilation, " at a width of ", width), [site, &last, width](SourceEditor& editor) {
-        const OpSite::Ints pads = {0, 0, 0, 0, 0, 0, 0, round_up(width, kSafeMultiple) - width};
-        editor.change(site.node).inputs[0] = editor.add("Pad", {site.input(), editor.integers(pads)});
-        editor.produce(last.outputs[0], "Slice",
-                       {editor.detach_output(last), editor.integers({0}), editor.integers({width}),
-                        editor.integers({3}), editor.integers({1})});
-      });
+  Match match = site.match(cat("dilation ", dilation, " at a width of ", width), [site, &last, width](
+                                                                                     SourceEditor& editor) {
+    const OpSite::Ints pads = {0, 0, 0, 0, 0, 0, 0, round_up(width, kSafeMultiple) - width};
+    editor.change(site.node).inputs[0] = editor.add("Pad", {site.input(), editor.integers(pads)});
+    editor.produce(last.outputs[0], "Slice", slice_operands(editor, editor.detach_output(last), 3, 0, width));
+  });
   if (&last != &site.node) match.nodes.push_back(&last);
   return match;
 }
@@ -110,15 +108,11 @@ std::optional<Match> inspect_single_group_norm(const OpSite& site) {
       return editor.add("ReduceMean", {editor.add("GlobalAveragePool", {image})},
                         {{"axes", OpSite::Ints{1}}});
     };
-    const auto number = [&](float value) { return editor.constant(Tensor::scalar(value)); };
-    const std::string centred = editor.add("Sub", {x, mean(x)});
-    const std::string variance = mean(editor.add("Pow", {centred, number(2)}));
-    const std::string deviation =
-        editor.add("Sqrt", {editor.add("Add", {variance, number(site.number("epsilon", 1e-5F))})});
+    const SourceEditor::Names operands = norm_operands(editor, x, site.number("epsilon", 1e-5F), mean);
     if (site.scalar(1) == 1.0F && site.scalar(2) == 0.0F) {
-      editor.replace(last, "Div", {centred, deviation});
+      editor.replace(last, "Div", operands);
     } else {
-      const std::string scaled = editor.add("Mul", {editor.add("Div", {centred, deviation}), site.input(1)});
+      const std::string scaled = editor.add("Mul", {editor.add("Div", operands), site.input(1)});
       editor.replace(last, "Add", {scaled, site.input(2)});
     }
   });

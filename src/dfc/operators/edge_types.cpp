@@ -16,9 +16,7 @@ bool is_integer_data(const Survey& survey, const std::string& tensor) {
 std::optional<Match> inspect_edge_types(const OpSite& site) {
   const Survey& survey = site.survey;
   if (is_quantized_op(site.node.op) || site.node.op == "ArgMax") return std::nullopt;
-  const auto is_outside = [&](const SourceNode* other) {
-    return other == nullptr || survey.parted().part_of(*other) != survey.parted().part_of(site.node);
-  };
+  const auto is_outside = [&](const SourceNode* other) { return !shares_part(survey, site.node, other); };
   for (const std::string& tensor : site.node.inputs) {
     if (is_integer_data(survey, tensor) && is_outside(survey.producer(tensor)))
       return site.match(cat("it reads ", ticked(tensor), " as ", survey.type(tensor)->dtype),
@@ -35,8 +33,8 @@ std::optional<Match> inspect_edge_types(const OpSite& site) {
 
 // 0 for a tensor that has no batch axis.
 int64_t leading_size(const Survey& survey, const std::string& tensor) {
-  const Shape* shape = survey.shape(tensor);
-  return shape == nullptr || shape->rank() < 2 || !shape->is_fixed() ? 0 : (*shape)[0];
+  const Shape shape = shape_of(survey, tensor);
+  return shape.rank() < 2 ? 0 : shape[0];
 }
 
 // Recurrent models stack their states on the first axis. The nodes that take them apart or stack them can go.

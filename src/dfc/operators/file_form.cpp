@@ -10,7 +10,7 @@ namespace headrace {
 namespace {
 
 std::vector<Match> one_match_for_all(std::vector<const SourceNode*> nodes, std::string detail,
-                                     OpSite::Repair repair) {
+                                     Repair repair) {
   if (nodes.empty()) return {};
   return {{std::move(nodes), std::move(detail), std::move(repair)}};
 }

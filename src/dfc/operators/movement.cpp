@@ -72,9 +72,7 @@ void write_pads_as_slices(const OpSite& site, SourceEditor& editor) {
     std::map<int64_t, std::string> lines;
     const auto line_for = [&](int64_t position) {
       const int64_t at = copied_position(site.text("mode", ""), position, sizes[axis]);
-      if (!lines.contains(at))
-        lines[at] = editor.add("Slice", {x, editor.integers({at}), editor.integers({at + 1}),
-                                         editor.integers({axis}), editor.integers({1})});
+      if (!lines.contains(at)) lines[at] = editor.add("Slice", slice_operands(editor, x, axis, at, at + 1));
       return lines.at(at);
     };
     SourceEditor::Names pieces;
@@ -97,7 +95,7 @@ std::optional<Match> inspect_pad_mode(const OpSite& site) {
   bool can_slice = !sizes.empty() && pads.size() == 2 * sizes.size() && site.input(3).empty();
   for (size_t index = 0; can_slice && index < pads.size(); ++index)
     can_slice = pads[index] >= 0 && pads[index] < sizes[index % sizes.size()] + (mode == "reflect" ? 0 : 1);
-  OpSite::Repair repair = site.move_to_host();
+  Repair repair = site.move_to_host();
   if (can_slice && (!repair || std::ranges::max(pads) <= kWidestMargin))
     repair = [site](SourceEditor& editor) { write_pads_as_slices(site, editor); };
   return site.match(cat("its mode is ", mode), repair);
@@ -158,9 +156,7 @@ std::optional<Match> inspect_expand(const OpSite& site) {
 
 void write_extreme_as_pool(const OpSite& site, SourceEditor& editor) {
   const bool is_minimum = site.node.op == "ReduceMin";
-  const auto negated = [&](const std::string& x) {
-    return editor.add("Mul", {x, editor.constant(Tensor::scalar(-1.0F))});
-  };
+  const auto negated = [&](const std::string& x) { return with_number(editor, "Mul", x, -1); };
   OpSite::Ints kernel = {1, 1};
   for (const int64_t axis : site.reduced_axes()) kernel[axis - 2] = site.sizes()[axis];
   std::string x = editor.add("MaxPool", {is_minimum ? negated(site.input()) : site.input()},
@@ -183,7 +179,7 @@ std::optional<Match> inspect_extreme(const OpSite& site) {
       axes == OpSite::Ints{3} && (site.before("Transpose MatMul") || site.after("Sub"));
   const bool is_spatial = site.sizes().size() == 4 && axes.back() >= 2 && !may_be_channels;
   if (!is_spatial && site.integer("keepdims", 1) != 0) return std::nullopt;
-  OpSite::Repair repair = site.move_to_host();
+  Repair repair = site.move_to_host();
   if (!repair && is_spatial && axes.front() >= 2)
     repair = [site](SourceEditor& editor) { write_extreme_as_pool(site, editor); };
   return site.match(is_spatial ? "it reduces a spatial axis" : "it does not keep its axes", repair);

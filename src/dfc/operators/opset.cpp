@@ -249,7 +249,7 @@ std::vector<Rule> opset_rules() {
             "None for the number itself. The forms that some ops take in newer opsets stop the parser",
         .fix = "Write the nodes in their forms of opset 13 or 17",
         .evidence = Evidence::reported,
-        .source = "https://github.com/kuks2309/Hailo-H8/blob/HEAD/docs/ISSUE_FIX_LOG.md",
+        .source = kParserFixLog,
         .repair_evidence = Evidence::reported},
        find_other_opset<13>},
       {{.code = "opset-before-15",

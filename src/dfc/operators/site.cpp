@@ -3,47 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "dfc/surgery/attributes.h"
-
 namespace headrace {
-namespace {
-
-OpSite::Ints sizes_if_fixed(const Shape* shape) {
-  return shape != nullptr && shape->is_fixed() ? shape->to_vector() : OpSite::Ints();
-}
-
-enum class Towards { inputs, outputs };
-
-bool meets_layer(const OpSite& start, Towards direction, std::string_view layers) {
-  const Survey& survey = start.survey;
-  std::set<const SourceNode*> seen;
-  for (std::vector<const SourceNode*> waiting = {&start.node}; !waiting.empty();) {
-    const SourceNode* node = waiting.back();
-    waiting.pop_back();
-    if (node == nullptr || !seen.insert(node).second || survey.computes_constant(*node) ||
-        survey.parted().part_of(*node) != survey.parted().part_of(start.node))
-      continue;
-    if (node != &start.node && is_op_among(node->op, layers)) return true;
-    if (direction == Towards::inputs) {
-      for (const std::string& tensor : node->tensors_read()) waiting.push_back(survey.producer(tensor));
-    } else {
-      for (const std::string& tensor : node->outputs)
-        std::ranges::copy(survey.consumers(tensor), std::back_inserter(waiting));
-    }
-  }
-  return false;
-}
-
-}  // namespace
-
-bool is_op_among(std::string_view op, std::string_view names) {
-  for (size_t start = 0, end = 0; start < names.size(); start = end + 1) {
-    end = std::min(names.find(' ', start), names.size());
-    if (names.substr(start, end - start) == op) return true;
-  }
-  return false;
-}
-
 int64_t OpSite::integer(const std::string& attribute, int64_t fallback) const {
   return attribute_or(node, attribute, fallback);
 }
@@ -63,8 +23,7 @@ OpSite::Ints OpSite::integers(const std::string& attribute, const Ints& fallback
 }
 
 OpSite::Ints OpSite::listed(const std::string& attribute, size_t index) const {
-  return has(attribute) || constant(index) == nullptr ? integers(attribute)
-                                                      : constant(index)->to_vector<int64_t>();
+  return headrace::listed(survey, node, attribute, index);
 }
 
 std::optional<float> OpSite::scalar(size_t index) const {
@@ -73,9 +32,9 @@ std::optional<float> OpSite::scalar(size_t index) const {
                                                   : std::nullopt;
 }
 
-OpSite::Ints OpSite::sizes(size_t index) const { return sizes_if_fixed(survey.shape(input(index))); }
+OpSite::Ints OpSite::sizes(size_t index) const { return shape_of(survey, input(index)).to_vector(); }
 
-OpSite::Ints OpSite::output_sizes() const { return sizes_if_fixed(survey.shape(output())); }
+OpSite::Ints OpSite::output_sizes() const { return shape_of(survey, output()).to_vector(); }
 
 OpSite::Ints OpSite::reduced_axes() const {
   const auto rank = std::ssize(sizes());
@@ -98,18 +57,13 @@ std::optional<OpSite> OpSite::before(std::string_view ops, size_t index) const {
 
 std::optional<OpSite> OpSite::after(std::string_view ops) const {
   const SourceNode* reader = survey.sole_consumer(output());
-  if (reader == nullptr || !is_op_among(reader->op, ops) ||
-      survey.parted().part_of(*reader) != survey.parted().part_of(node))
-    return std::nullopt;
+  if (!shares_part(survey, node, reader) || !is_op_among(reader->op, ops)) return std::nullopt;
   return OpSite(survey, *reader);
 }
 
-OpSite::Repair OpSite::move_to_host(std::string_view layers) const {
-  const int part = survey.parted().part_of(node);
-  if (!meets_layer(*this, Towards::outputs, layers))
-    return [moved = &node, part](SourceEditor& editor) { editor.move_later(*moved, part + 1); };
-  if (!meets_layer(*this, Towards::inputs, layers))
-    return [moved = &node, part](SourceEditor& editor) { editor.move_earlier(*moved, part - 1); };
+Repair OpSite::move_to_host(std::string_view layers) const {
+  if (!leads_to(survey, node, layers)) return to_host_after(survey, node);
+  if (!comes_after(survey, node, layers)) return to_host_before(survey, node);
   return {};
 }
 

@@ -2,19 +2,16 @@
 #pragma once
 
 #include "dfc/rules/rule.h"
+#include "dfc/rules/sources.h"
+#include "dfc/surgery/nodes.h"
+#include "dfc/surgery/repairs.h"
 
 namespace headrace {
-
-inline constexpr std::string_view kOperatorProbes = "one tester's probes";
-
-// Whether the op is one of the names, which are separated by spaces.
-bool is_op_among(std::string_view op, std::string_view names);
 
 // Cheap to copy, so a repair can keep one.
 class OpSite {
  public:
   using Ints = std::vector<int64_t>;
-  using Repair = std::function<void(SourceEditor&)>;
 
   OpSite(const Survey& survey, const SourceNode& node) : survey(survey), node(node) {}
 
@@ -44,7 +41,7 @@ class OpSite {
 
   // Moves the node to the host if none of these layers follows it in its part, or none comes before it.
   // Otherwise the result is empty.
-  Repair move_to_host(std::string_view layers = "Conv ConvTranspose Gemm MatMul Einsum LSTM GRU RNN") const;
+  Repair move_to_host(std::string_view layers = kLayerOps) const;
 
   Match match(std::string detail, Repair repair) const;
 

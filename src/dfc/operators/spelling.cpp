@@ -10,10 +10,6 @@
 namespace headrace {
 namespace {
 
-std::string with_number(SourceEditor& editor, const std::string& op, const std::string& x, double number) {
-  return editor.add(op, {x, editor.constant(Tensor::scalar(static_cast<float>(number)))});
-}
-
 void spell_gelu(const OpSite& site, SourceEditor& editor) {
   const std::string x = site.input();
   std::string gate;
@@ -25,7 +21,7 @@ void spell_gelu(const OpSite& site, SourceEditor& editor) {
     gate = editor.add("Erf", {with_number(editor, "Div", x, std::numbers::sqrt2)});
   }
   const std::string twice = editor.add("Mul", {x, with_number(editor, "Add", gate, 1)});
-  editor.replace(site.node, "Mul", {twice, editor.constant(Tensor::scalar(0.5F))});
+  editor.replace(site.node, "Mul", {twice, float_constant(editor, 0.5)});
 }
 
 void spell_mish(const OpSite& site, SourceEditor& editor) {
@@ -41,7 +37,7 @@ void spell_swish(const OpSite& site, SourceEditor& editor) {
 
 void spell_selu(const OpSite& site, SourceEditor& editor) {
   const std::string elu = editor.add("Elu", {site.input()}, {{"alpha", site.number("alpha", 1.67326319F)}});
-  editor.replace(site.node, "Mul", {elu, editor.constant(Tensor::scalar(site.number("gamma", 1.05070102F)))});
+  editor.replace(site.node, "Mul", {elu, float_constant(editor, site.number("gamma", 1.05070102F))});
 }
 
 void spell_l1_norm(const OpSite& site, SourceEditor& editor) {
@@ -150,10 +146,13 @@ std::optional<Match> inspect_fused_op(const OpSite& site) {
 std::optional<std::array<std::string, 3>> matmul_orders(const std::string& left, const std::string& right,
                                                         const std::string& result) {
   std::string batch, rows, summed, columns;
-  for (const char label : left)
-    (right.find(label) == std::string::npos    ? rows
-     : result.find(label) == std::string::npos ? summed
-                                               : batch) += label;
+  for (const char label : left) {
+    if (right.find(label) == std::string::npos) {
+      rows += label;
+    } else {
+      (result.find(label) == std::string::npos ? summed : batch) += label;
+    }
+  }
   for (const char label : right) {
     if (left.find(label) == std::string::npos) columns += label;
   }

@@ -54,7 +54,7 @@ bool is_unrolled(const OpSite& site) {
 // A dense head after a recurrence is light, so it may go to the host too.
 std::optional<Match> inspect_recurrence(const OpSite& site) {
   if (is_unrolled(site)) return std::nullopt;
-  const OpSite::Repair repair = site.move_to_host();
+  const Repair repair = site.move_to_host();
   return site.match(cat(site.node.op, " over ", count_of(recurrent_steps(site), "step")),
                     repair ? repair : site.move_to_host("Conv ConvTranspose"));
 }

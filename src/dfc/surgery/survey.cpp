@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "dfc/surgery/nodes.h"
+
 namespace headrace {
 namespace {
 
@@ -135,9 +137,7 @@ std::vector<int> Survey::parts() const {
 }
 
 std::vector<std::string> Survey::inputs_of(int part) const {
-  const auto is_inside = [&](const SourceNode* node) {
-    return node != nullptr && parted_.part_of(*node) == part;
-  };
+  const auto is_inside = [&](const SourceNode* node) { return is_in_part(*this, node, part); };
   std::vector<std::string> inputs;
   for (const SourcePort& port : model().graph.inputs) {
     if (std::ranges::any_of(consumers(port.name), is_inside)) inputs.push_back(port.name);
@@ -152,9 +152,7 @@ std::vector<std::string> Survey::inputs_of(int part) const {
 }
 
 std::vector<std::string> Survey::outputs_of(int part) const {
-  const auto is_outside = [&](const SourceNode* node) {
-    return node == nullptr || parted_.part_of(*node) != part;
-  };
+  const auto is_outside = [&](const SourceNode* node) { return !is_in_part(*this, node, part); };
   std::vector<std::string> outputs;
   for (const SourcePort& port : model().graph.outputs) {
     if (constant(port.name) == nullptr && !is_outside(producer(port.name))) add_once(outputs, port.name);

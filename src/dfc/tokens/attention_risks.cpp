@@ -1,8 +1,9 @@
 // Attention that resembles what has failed to compile. No limit is known, so these are warnings.
 #include <algorithm>
 
+#include "dfc/rules/sources.h"
+#include "dfc/surgery/nodes.h"
 #include "dfc/tokens/rules.h"
-#include "dfc/tokens/sequence.h"
 
 namespace headrace::tokens {
 namespace {
@@ -18,11 +19,6 @@ struct AttentionSite {
 bool only_moves(const SourceNode& node) {
   return is_one_of(node,
                    {"Gather", "Identity", "Reshape", "Slice", "Split", "Squeeze", "Transpose", "Unsqueeze"});
-}
-
-bool multiplies_activations(const Survey& survey, const SourceNode& node) {
-  return is_one_of(node, {"MatMul", "Einsum"}) && node.inputs.size() == 2 &&
-         survey.constant_input(node, 0) == nullptr && survey.constant_input(node, 1) == nullptr;
 }
 
 // Scales, masks and guards put a few nodes between a Softmax and its products.
@@ -91,7 +87,7 @@ std::vector<Match> find_large_cross_attention(const Survey& survey) {
 const SourceNode* computing_source(const Survey& survey, const SourceNode& reader,
                                    const std::string& tensor) {
   const SourceNode* node = survey.producer(tensor);
-  if (node == nullptr || survey.parted().part_of(*node) != survey.parted().part_of(reader)) return nullptr;
+  if (!shares_part(survey, reader, node)) return nullptr;
   return only_moves(*node) ? computing_source(survey, reader, node->inputs[0]) : node;
 }
 
@@ -198,7 +194,7 @@ std::vector<Rule> attention_risk_rules() {
         .dfc_error = "Memory units exceeded",
         .fix = "Start the graph earlier, so that a layer that computes comes before the attention",
         .evidence = Evidence::single_source,
-        .source = "one tester's probes"},
+        .source = kOperatorProbes},
        find_attention_on_inputs,
        DfcLine::hailo8},
       {{.code = "segmentation-attention",

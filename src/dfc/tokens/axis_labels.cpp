@@ -20,15 +20,9 @@ Labels counting(int count, int first = 0) {
 int rank_of(const Survey& survey, const std::string& tensor) { return shape_of(survey, tensor).rank(); }
 
 bool is_element_wise(const SourceNode& node) {
-  return is_one_of(node, {"Abs",         "Add",         "And",      "Cast",     "Ceil",    "Celu",
-                          "Clip",        "Cos",         "Div",      "Dropout",  "Elu",     "Equal",
-                          "Erf",         "Exp",         "Floor",    "Gelu",     "Greater", "GreaterOrEqual",
-                          "HardSigmoid", "HardSwish",   "Identity", "IsInf",    "IsNaN",   "LeakyRelu",
-                          "Less",        "LessOrEqual", "Log",      "Max",      "Mean",    "Min",
-                          "Mish",        "Mul",         "Neg",      "Not",      "Or",      "Pow",
-                          "PRelu",       "Reciprocal",  "Relu",     "Round",    "Selu",    "Sigmoid",
-                          "Sign",        "Sin",         "Softplus", "Softsign", "Sqrt",    "Sub",
-                          "Sum",         "Tanh",        "Where",    "Xor"});
+  return is_activation(node) || is_arithmetic(node) ||
+         is_one_of(node, {"And", "Ceil", "Dropout", "Equal", "Floor", "Greater", "GreaterOrEqual", "IsInf",
+                          "IsNaN", "Less", "LessOrEqual", "Not", "Or", "Round", "Sign", "Where", "Xor"});
 }
 
 // The first `count` inputs are broadcast to the output.
@@ -166,7 +160,7 @@ Operands labels_of(const Survey& survey, const SourceNode& node) {
   if (node.op == "Transpose") return transpose_labels(node, rank);
   if (is_one_of(node, {"MatMul", "Gemm"})) return product_labels(survey, node);
   if (node.op == "Einsum") return einsum_labels(node);
-  if (node.op.starts_with("Reduce")) return reduction_labels(survey, node, rank);
+  if (is_reduction(node)) return reduction_labels(survey, node, rank);
   if (node.op == "Slice") return slice_labels(survey, node);
   if (node.op == "Gather") return gather_labels(survey, node, rank);
   if (node.op == "Conv") return convolution_labels(survey, node);
@@ -180,7 +174,7 @@ Operands labels_of(const Survey& survey, const SourceNode& node) {
   if (is_one_of(node, {"Softmax", "LogSoftmax"})) {
     // Before opset 13 these took all the axes from `axis` on together.
     const bool is_old = node.opset < 13;
-    const int axis = axis_of(survey, node, is_old ? 1 : -1);
+    const int axis = softmax_axis(survey, node);
     if (node.op == "Softmax" && (!is_old || axis == rank - 1)) return first();
     return marked(first(), axis, is_old ? rank : axis + 1, AxisLabels::kOpaque);
   }

@@ -71,23 +71,6 @@ std::vector<Match> find_large_patch_convolutions(const Survey& survey) {
 constexpr int64_t kFailingColumns = 50'000;
 constexpr int64_t kShardColumns = 13'000;
 
-// Whether joining its result on the host would take another layer with weights there too.
-bool feeds_another_layer(const Survey& survey, const SourceNode& node) {
-  std::set<const SourceNode*> seen;
-  for (std::vector<const SourceNode*> waiting = {&node}; !waiting.empty();) {
-    const SourceNode& next = *waiting.back();
-    waiting.pop_back();
-    for (const std::string& tensor : next.outputs) {
-      for (const SourceNode* reader : survey.consumers(tensor)) {
-        if (survey.parted().part_of(*reader) != survey.parted().part_of(node)) continue;
-        if (is_one_of(*reader, {"Conv", "ConvTranspose", "Gemm", "MatMul"})) return true;
-        if (seen.insert(reader).second) waiting.push_back(reader);
-      }
-    }
-  }
-  return false;
-}
-
 void shard_columns(const Survey& survey, SourceEditor& editor, const SourceNode& node) {
   const Shape result = shape_of(survey, node.outputs[0]);
   const int64_t columns = result[-1];
@@ -121,7 +104,8 @@ std::vector<Match> find_wide_products(const Survey& survey) {
     const int64_t columns = shape_of(survey, node->outputs[0]).channels();
     if (weights == nullptr || weights->shape().rank() < 2 || columns < kFailingColumns) continue;
     Match match = {{node}, cat("it has ", columns, " outputs")};
-    if (feeds_another_layer(survey, *node)) {
+    // Joining its result on the host would take that layer there too.
+    if (leads_to(survey, *node, "Conv ConvTranspose Gemm MatMul")) {
       match.detail += ", which another layer reads: split the model after it with --split-at";
     } else if (node->inputs.size() > 2 && !node->inputs[2].empty() &&
                survey.constant_input(*node, 2) == nullptr) {

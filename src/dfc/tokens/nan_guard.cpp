@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "dfc/tokens/operands.h"
 #include "dfc/tokens/rules.h"
-#include "dfc/tokens/sequence.h"
 
 namespace headrace::tokens {
 namespace {

@@ -4,15 +4,6 @@
 
 namespace headrace::tokens {
 
-Shape shape_of(const Survey& survey, const std::string& tensor) {
-  const Shape* shape = survey.shape(tensor);
-  return shape != nullptr && shape->is_fixed() ? *shape : Shape();
-}
-
-int axis_of(const Survey& survey, const SourceNode& node, int64_t fallback) {
-  return from_front(attribute_or(node, "axis", fallback), shape_of(survey, node.inputs[0]).rank());
-}
-
 std::vector<SlicedRange> sliced_ranges(const Survey& survey, const SourceNode& slice) {
   const Shape shape = shape_of(survey, slice.inputs[0]);
   const Integers starts = listed(survey, slice, "starts", 1);
@@ -56,12 +47,6 @@ Tensor joined(const Tensor& first, const Tensor& second, int axis) {
       }
     }
   });
-}
-
-SourceEditor::Names slice_operands(SourceEditor& editor, const std::string& tensor, int axis, int64_t start,
-                                   int64_t end) {
-  return {tensor, editor.integers({start}), editor.integers({end}), editor.integers({axis}),
-          editor.integers({1})};
 }
 
 void bypass(const Survey& survey, SourceEditor& editor, const SourceNode& node, const std::string& tensor) {

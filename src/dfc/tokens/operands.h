@@ -1,20 +1,12 @@
-// Reading a node's operands, and rearranging along one axis.
+// Reading what a Slice takes, and making tensors longer or shorter along one axis.
 #pragma once
 
-#include "dfc/surgery/attributes.h"
-#include "dfc/surgery/editor.h"
+#include "dfc/surgery/nodes.h"
+#include "dfc/surgery/repairs.h"
 
 namespace headrace::tokens {
 
 using Integers = std::vector<int64_t>;
-
-// Empty if it is not known.
-Shape shape_of(const Survey& survey, const std::string& tensor);
-
-constexpr int from_front(int64_t axis, int rank) { return static_cast<int>(axis < 0 ? axis + rank : axis); }
-
-// The attribute `axis`, counted from the front of the first input.
-int axis_of(const Survey& survey, const SourceNode& node, int64_t fallback);
 
 // What a Slice takes from one axis. If the step is positive, the bounds are within the axis.
 struct SlicedRange {
@@ -30,9 +22,6 @@ std::vector<SlicedRange> sliced_ranges(const Survey& survey, const SourceNode& s
 inline constexpr int64_t kZeros = -1;
 Tensor taken(const Tensor& values, int axis, const Integers& indices);
 Tensor joined(const Tensor& first, const Tensor& second, int axis);
-
-SourceEditor::Names slice_operands(SourceEditor& editor, const std::string& tensor, int axis, int64_t start,
-                                   int64_t end);
 
 // Those who read the node's output read `tensor` instead.
 void bypass(const Survey& survey, SourceEditor& editor, const SourceNode& node, const std::string& tensor);

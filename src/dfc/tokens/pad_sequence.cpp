@@ -51,10 +51,6 @@ class SequencePadder {
     });
   }
 
-  bool is_inside(const SourceNode* node) const {
-    return node != nullptr && survey_.parted().part_of(*node) == sequence_.part;
-  }
-
   Tensor padded_constant(const Tensor& values, int axis, bool with_zeros) const {
     const int64_t count = values.shape()[axis];
     Integers indices;
@@ -217,9 +213,11 @@ class SequencePadder {
         begun.push_back(axis);
       }
     }
-    const bool leaves = survey_.is_output(tensor) ||
-                        !std::ranges::all_of(survey_.consumers(tensor),
-                                             [this](const SourceNode* reader) { return is_inside(reader); });
+    const auto is_inside = [this](const SourceNode* reader) {
+      return is_in_part(survey_, reader, sequence_.part);
+    };
+    const bool leaves =
+        survey_.is_output(tensor) || !std::ranges::all_of(survey_.consumers(tensor), is_inside);
     std::string padded = leaves ? editor_.detach_output(node, index) : tensor;
     for (const int axis : begun) {
       SourceEditor::Names inputs = {padded};

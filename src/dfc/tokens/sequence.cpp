@@ -13,7 +13,7 @@ bool is_all_zeros(const Tensor* values) {
 bool vanishes_when_padded(const Survey& survey, int part, const std::string& tensor, int axis) {
   if (survey.constant(tensor) != nullptr) return true;
   const SourceNode* node = survey.producer(tensor);
-  if (node == nullptr || survey.parted().part_of(*node) != part) return false;
+  if (!is_in_part(survey, node, part)) return false;
   if (node->op == "Softmax") return softmax_axis(survey, *node) == axis;
   const AxisLabels labels(survey, *node);
   const auto comes_from = [&](size_t index) {
@@ -58,9 +58,7 @@ class AxisFollower {
   }
 
  private:
-  bool is_inside(const SourceNode* node) const {
-    return node != nullptr && survey_.parted().part_of(*node) == sequence_.part;
-  }
+  bool is_inside(const SourceNode* node) const { return is_in_part(survey_, node, sequence_.part); }
 
   void reach(const std::string& tensor, int axis) {
     if (survey_.constant(tensor) == nullptr && sequence_.axes[tensor].insert(axis).second)
@@ -125,10 +123,6 @@ bool Sequence::has(const std::string& tensor, int axis) const {
 
 Sequence follow_axis(const Survey& survey, int part, const std::string& tensor, int axis) {
   return AxisFollower(survey, part).follow(tensor, axis);
-}
-
-int softmax_axis(const Survey& survey, const SourceNode& softmax) {
-  return axis_of(survey, softmax, softmax.opset < 13 ? 1 : -1);
 }
 
 }  // namespace headrace::tokens

@@ -22,9 +22,6 @@ struct Sequence {
 
 Sequence follow_axis(const Survey& survey, int part, const std::string& tensor, int axis);
 
-// The axis that a Softmax normalizes.
-int softmax_axis(const Survey& survey, const SourceNode& softmax);
-
 // Lengthens a sequence that has no obstacle. The host pads the part's inputs and crops its outputs.
 //
 // The added tokens are copies of a real one, and so are their rows of every constant. Being masked as keys,

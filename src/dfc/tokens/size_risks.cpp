@@ -1,7 +1,8 @@
 // Tensors as large as some that have failed to compile. No limit is known, so these are warnings.
 #include <algorithm>
 
-#include "dfc/tokens/operands.h"
+#include "dfc/rules/sources.h"
+#include "dfc/surgery/nodes.h"
 #include "dfc/tokens/rules.h"
 
 namespace headrace::tokens {
@@ -104,7 +105,7 @@ std::vector<Rule> size_risk_rules() {
         .dfc_error = "The row is too wide",
         .fix = "Use a narrower input or fewer channels; half as much is known to compile",
         .evidence = Evidence::single_source,
-        .source = "one tester's probes"},
+        .source = kOperatorProbes},
        find_wide_rows,
        DfcLine::hailo8},
       {{.code = "large-depthwise",
@@ -113,7 +114,7 @@ std::vector<Rule> size_risk_rules() {
         .dfc_error = "The layer's microcode is too large",
         .fix = "Divide the layer with `defuse` in the model script",
         .evidence = Evidence::single_source,
-        .source = "one tester's probes"},
+        .source = kOperatorProbes},
        find_large_depthwise,
        DfcLine::hailo8},
       {{.code = "huge-input",

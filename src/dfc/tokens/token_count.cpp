@@ -90,7 +90,7 @@ std::vector<Match> find_odd_edges(const Survey& survey, bool (*is_at_risk)(const
   };
   for (const int part : survey.parts()) {
     if (!is_chip_part(part)) continue;
-    const auto is_inside = [&](const SourceNode* node) { return survey.parted().part_of(*node) == part; };
+    const auto is_inside = [&](const SourceNode* node) { return is_in_part(survey, node, part); };
     for (const std::string& tensor : survey.inputs_of(part)) {
       const auto readers = survey.consumers(tensor);
       add(*std::ranges::find_if(readers, is_inside), tensor, "the input");

@@ -1,7 +1,9 @@
 #include "driver/chip/check_reading.h"
 
+#include <algorithm>
 #include <ranges>
 
+#include "dfc/surgery/nodes.h"
 #include "driver/chip/subject.h"
 #include "formats/onnx/operators.h"
 
@@ -79,17 +81,6 @@ std::optional<PartedModel> model_if_readable(const Archive& archive) {
   } catch (const Error&) {
     return std::nullopt;
   }
-}
-
-// The tensors that depend on any of these.
-std::set<std::string> tensors_after(const SourceGraph& graph, std::set<std::string> tensors) {
-  for (const SourceNode& node : graph.nodes) {
-    if (std::ranges::any_of(node.tensors_read(),
-                            [&](const std::string& read) { return tensors.contains(read); }))
-      tensors.insert(node.outputs.begin(), node.outputs.end());
-  }
-  tensors.erase("");
-  return tensors;
 }
 
 class Detour {

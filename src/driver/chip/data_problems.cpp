@@ -1,5 +1,10 @@
 #include "driver/chip/data_problems.h"
 
+#include <algorithm>
+#include <array>
+
+#include "dfc/rules/sources.h"
+
 namespace headrace {
 namespace {
 
@@ -26,9 +31,6 @@ constexpr Problem sample_problem(std::string_view code, std::string_view title) 
           .source = "https://github.com/ultralytics/ultralytics/pull/25260"};
 }
 
-constexpr std::string_view kShapeReport =
-    "https://github.com/kuks2309/Hailo-H8/blob/HEAD/docs/ISSUE_FIX_LOG.md";
-
 constexpr std::array kDataProblems = {
     scaling_problem("calib-range", Severity::error,
                     "The calibration data is not in the range that the model states"),
@@ -52,14 +54,14 @@ constexpr std::array kDataProblems = {
             .dfc_error = "\"BadInputsShape\"",
             .fix = "Resize and stack the samples, or give a folder of images",
             .evidence = Evidence::confirmed,
-            .source = kShapeReport},
+            .source = kParserFixLog},
     Problem{.code = "calib-layout",
             .severity = Severity::warning,
             .title = "The calibration array suits headrace, but is not laid out as DFC wants it",
             .dfc_error = "\"BadInputsShape\", or a crash in a LayerNorm",
             .fix = "Give DFC [samples, height, width, channels]; a sequence has a height of 1",
             .evidence = Evidence::confirmed,
-            .source = kShapeReport,
+            .source = kParserFixLog,
             .repair_evidence = Evidence::confirmed},
     Problem{
         .code = "calib-level",

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
+#include "dfc/surgery/nodes.h"
 #include "lower/lower.h"
 
 namespace headrace {
@@ -36,15 +38,12 @@ double snr_of_output(const Tensor& original, const Tensor& exported, bool is_ran
                   snr_on_scale(wanted, got, [](double value) { return std::asinh(value); }));
 }
 
-std::set<std::string> tensors_after_ops(const SourceGraph& graph, const std::set<std::string>& ops) {
-  std::set<std::string> found;
-  const auto is_found = [&](const std::string& tensor) { return found.contains(tensor); };
+std::set<std::string> tensors_after_ops(const SourceGraph& graph, std::string_view ops) {
+  std::set<std::string> results;
   for (const SourceNode& node : graph.nodes) {
-    if (ops.contains(node.op) || std::ranges::any_of(node.tensors_read(), is_found))
-      found.insert(node.outputs.begin(), node.outputs.end());
-    found.erase("");
+    if (is_op_among(node.op, ops)) results.insert(node.outputs.begin(), node.outputs.end());
   }
-  return found;
+  return tensors_after(graph, std::move(results));
 }
 
 }  // namespace
@@ -80,8 +79,8 @@ void SourceRunner::run(TensorsByName& tensors) {
 }
 
 Agreement::Agreement(const SourceModel& whole)
-    : ranked_(tensors_after_ops(whole.graph, {"TopK", "NonMaxSuppression"})),
-      chosen_(tensors_after_ops(whole.graph, {"TopK", "NonMaxSuppression", "ArgMax", "ArgMin", "NonZero"})) {
+    : ranked_(tensors_after_ops(whole.graph, "TopK NonMaxSuppression")),
+      chosen_(tensors_after_ops(whole.graph, "TopK NonMaxSuppression ArgMax ArgMin NonZero")) {
   for (const SourcePort& port : whole.graph.outputs) {
     ratios_[port.name] = {};
     if (port.dtype && !is_float(*port.dtype)) chosen_.insert(port.name);

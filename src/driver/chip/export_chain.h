@@ -1,7 +1,9 @@
 // Running the parts of an exported model one after another, and comparing them with the original.
 #pragma once
 
-#include "dfc/surgery/parts.h"
+#include <set>
+
+#include "formats/onnx/import.h"
 #include "runtime/session.h"
 
 namespace headrace {

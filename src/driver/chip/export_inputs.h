@@ -1,6 +1,7 @@
 // The calibration data of an export, as the chip is to be given it and as the model itself takes it.
 #pragma once
 
+#include "dfc/surgery/parts.h"
 #include "driver/calibration.h"
 #include "driver/chip/export_chain.h"
 #include "driver/network.h"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "dfc/surgery/nodes.h"
 #include "dfc/surgery/parts.h"
 #include "driver/chip/subject.h"
 
@@ -29,11 +30,9 @@ const SourceNode& node_to_split_at(const std::string& name, const SourceModel& o
 }
 
 bool feeds_own_part(const Survey& survey, const SourceNode& node) {
-  const auto shares_part = [&](const SourceNode* reader) {
-    return survey.parted().part_of(*reader) == survey.parted().part_of(node);
-  };
+  const auto is_beside = [&](const SourceNode* reader) { return shares_part(survey, node, reader); };
   return std::ranges::any_of(node.outputs, [&](const std::string& tensor) {
-    return std::ranges::any_of(survey.consumers(tensor), shares_part);
+    return std::ranges::any_of(survey.consumers(tensor), is_beside);
   });
 }
 
@@ -42,16 +41,15 @@ bool advises_the_host(const Problem& problem) {
          problem.fix.find("--split-at") != std::string_view::npos;
 }
 
-// Those that DFC refuses, or may. A product of two activations is among them, since that depends on the data.
-std::set<std::string> refused_nodes(const Survey& survey, DfcLine line) {
+// A product of two activations is among them, since that depends on the data.
+std::set<std::string> nodes_dfc_may_refuse(const Survey& survey, DfcLine line) {
   std::set<std::string> refused;
   for (const Finding& finding : find_problems(survey.parted(), line)) {
     if (finding.problem->severity == Severity::error || advises_the_host(*finding.problem))
       refused.insert(finding.onnx_nodes.begin(), finding.onnx_nodes.end());
   }
   for (const SourceNode* node : survey.chip_nodes("MatMul")) {
-    if (survey.constant_input(*node, 0) == nullptr && survey.constant_input(*node, 1) == nullptr)
-      refused.insert(node->name);
+    if (multiplies_activations(survey, *node)) refused.insert(node->name);
   }
   return refused;
 }
@@ -90,7 +88,7 @@ RepairedModel repaired_for_export(const Archive& archive, DfcLine line, const Df
   if (how.split_at.empty()) return repaired;
 
   const Survey survey(repaired.parted);
-  const std::set<std::string> refused = refused_nodes(survey, line);
+  const std::set<std::string> refused = nodes_dfc_may_refuse(survey, line);
   std::set<std::string> ends;
   std::set<std::string> hosted;
   for (const std::string& name : how.split_at) {

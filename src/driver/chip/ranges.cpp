@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "dfc/cuts/tail.h"
+#include "dfc/surgery/nodes.h"
 #include "driver/network.h"
 #include "quant/statistics.h"
 
@@ -89,7 +90,7 @@ const SourceNode* softmax_behind(const Survey& survey, const std::string& tensor
 std::vector<ActivationProduct> activation_products(const Survey& survey) {
   std::vector<ActivationProduct> products;
   for (const SourceNode* node : survey.chip_nodes("MatMul")) {
-    if (survey.constant_input(*node, 0) != nullptr || survey.constant_input(*node, 1) != nullptr) continue;
+    if (!multiplies_activations(survey, *node)) continue;
     products.push_back({node});
     for (const size_t side : {1, 0}) {
       if (softmax_behind(survey, node->inputs[side]) != nullptr) products.back().weights_side = side;
@@ -200,14 +201,13 @@ void judge_product(const Survey& survey, const ActivationProduct& product, const
 
 }  // namespace
 
-std::vector<MatMulRisk> matmuls_at_risk(const Survey& survey, const Samples& samples, const Workshop& shop,
-                                        const std::vector<InputEdit>& steps) {
+std::vector<MatMulRisk> matmuls_at_risk(const Survey& survey, const Samples& samples, const Workshop& shop) {
   const std::vector<ActivationProduct> products = activation_products(survey);
   std::set<std::string> tensors;
   for (const ActivationProduct& product : products) {
     if (product.weights_side) tensors.insert({product.weights(), product.values()});
   }
-  const RangesByTensor ranges = measure_ranges(survey, tensors, samples, shop, steps);
+  const RangesByTensor ranges = measure_ranges(survey, tensors, samples, shop, {});
   std::vector<MatMulRisk> risks;
   for (const ActivationProduct& product : products) {
     if (const std::optional<MatMulRisk> risk = shift_delta_risk(product, ranges)) risks.push_back(*risk);

@@ -16,11 +16,10 @@ struct MatMulRisk {
   ValueRange widened;  // for input 0, and from zero
 };
 
-// The samples have the inputs of the survey's model, in order, and pass through `steps` first.
-std::vector<MatMulRisk> matmuls_at_risk(const Survey& survey, const Samples& samples, const Workshop& shop,
-                                        const std::vector<InputEdit>& steps = {});
+// The samples have the inputs of the survey's model, in order.
+std::vector<MatMulRisk> matmuls_at_risk(const Survey& survey, const Samples& samples, const Workshop& shop);
 
-// Those, and the other risks.
+// Those, and the other risks. The samples pass through `steps` first.
 std::vector<Finding> range_findings(const Survey& survey, const Samples& samples, const Workshop& shop,
                                     const std::vector<InputEdit>& steps);
 
