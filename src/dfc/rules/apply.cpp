@@ -15,16 +15,13 @@ std::vector<Match> matches_of(const Rule& rule, const Survey& survey, DfcLine li
 }
 
 void record_match(std::vector<Finding>& findings, const Rule& rule, const Match& match) {
-  auto finding = std::ranges::find(findings, &rule.problem, &Finding::problem);
-  if (finding == findings.end())
-    finding = findings.insert(finding, {.problem = &rule.problem, .is_repaired = true});
-  const auto add = [](std::vector<std::string>& list, const std::string& item) {
-    if (!item.empty() && std::ranges::count(list, item) == 0) list.push_back(item);
-  };
-  for (const SourceNode* node : match.nodes) add(finding->onnx_nodes, node->name);
-  add(finding->details, match.detail);
-  finding->is_repaired = finding->is_repaired && match.repair && !match.is_approximate;
-  finding->is_approximate = finding->is_approximate || (match.repair && match.is_approximate);
+  const bool has_repair = match.repair != nullptr;
+  Finding place = {.problem = &rule.problem,
+                   .details = {match.detail},
+                   .is_repaired = has_repair && !match.is_approximate,
+                   .is_approximate = has_repair && match.is_approximate};
+  for (const SourceNode* node : match.nodes) place.onnx_nodes.push_back(node->name);
+  add_finding(findings, place);
 }
 
 // Makes those repairs that share no node; the rest are found again. Returns null if there was none.
@@ -61,6 +58,30 @@ const std::vector<Rule>& graph_rules() {
     return rules;
   }();
   return kRules;
+}
+
+void add_finding(std::vector<Finding>& findings, const Finding& more) {
+  auto finding = std::ranges::find(findings, more.problem, &Finding::problem);
+  if (finding == findings.end())
+    finding = findings.insert(finding, {.problem = more.problem, .is_repaired = true});
+  const auto add = [](std::vector<std::string>& list, const std::vector<std::string>& items) {
+    for (const std::string& item : items) {
+      if (!item.empty() && std::ranges::count(list, item) == 0) list.push_back(item);
+    }
+  };
+  add(finding->onnx_nodes, more.onnx_nodes);
+  add(finding->details, more.details);
+  finding->is_repaired = finding->is_repaired && more.is_repaired;
+  finding->is_approximate = finding->is_approximate || more.is_approximate;
+}
+
+std::unique_ptr<Survey> cut_model(PartedModel model) {
+  auto survey = std::make_unique<Survey>(std::move(model));
+  for (const Rule& rule : cut_rules()) {
+    std::vector<Finding> repairs;
+    if (auto cut = repair_matches(*survey, rule, rule.find(*survey), false, repairs)) return cut;
+  }
+  return survey;
 }
 
 std::vector<Finding> find_problems(const PartedModel& model, DfcLine line) {

@@ -1,9 +1,9 @@
 #include "driver/chip/check.h"
 
+#include <algorithm>
 #include <filesystem>
 
 #include "base/file.h"
-#include "dfc/cuts/cut_model.h"
 #include "dfc/cuts/tail.h"
 #include "dfc/har/har.h"
 #include "dfc/lint/lint.h"

@@ -1,9 +1,11 @@
 #include "driver/chip/check_data.h"
 
+#include <algorithm>
 #include <filesystem>
 
 #include "base/file.h"
 #include "dfc/lint/lint.h"
+#include "dfc/rules/apply.h"
 #include "dfc/script/translate.h"
 #include "driver/audit.h"
 #include "driver/chip/data_problems.h"
@@ -25,15 +27,7 @@ class FindingList final : public Reporter {
  public:
   explicit FindingList(Reporter& others) : others_(others) {}
 
-  void add(const Finding& place) {
-    const auto found = std::ranges::find(findings, place.problem, &Finding::problem);
-    if (found == findings.end()) return findings.push_back(place);
-    for (const std::string& node : place.onnx_nodes) {
-      if (std::ranges::count(found->onnx_nodes, node) == 0) found->onnx_nodes.push_back(node);
-    }
-    std::ranges::copy(place.details, std::back_inserter(found->details));
-    found->is_repaired = found->is_repaired && place.is_repaired;
-  }
+  void add(const Finding& place) { add_finding(findings, place); }
 
   // Returns whether it is about a known problem.
   bool take(const Diagnostic& diagnostic) {

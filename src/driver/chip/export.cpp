@@ -242,8 +242,9 @@ class DfcExporter {
       if (const NamedLayer* layer = layer_with_node(part.layers, risk.onnx_node))
         plan.widened_matmuls[layer->name] = risk.widened;
     }
-    std::ranges::copy_if(range_findings(survey, samples, shop, {}), std::back_inserter(bundle_.remaining),
-                         [](const Finding& finding) { return !finding.is_repaired; });
+    for (const Finding& finding : range_findings(survey, samples, shop, {})) {
+      if (!finding.is_repaired) add_finding(bundle_.remaining, finding);
+    }
     if (chip_parts() == 1) plan.nms = plan_nms(archive(), whole_, part);
 
     part.script = linted_script(std::move(plan), survey, bundle_.target, bundle_.remaining);

@@ -63,21 +63,6 @@ void join_host_parts(PartedModel& parted) {
   }
 }
 
-void add_repairs(std::vector<Finding>& repairs, const std::vector<Finding>& later) {
-  for (const Finding& repair : later) {
-    const auto same = std::ranges::find(repairs, repair.problem, &Finding::problem);
-    if (same == repairs.end()) {
-      repairs.push_back(repair);
-      continue;
-    }
-    std::ranges::copy_if(
-        repair.onnx_nodes, std::back_inserter(same->onnx_nodes),
-        [&](const std::string& node) { return std::ranges::count(same->onnx_nodes, node) == 0; });
-    std::ranges::copy(repair.details, std::back_inserter(same->details));
-    same->is_approximate = same->is_approximate || repair.is_approximate;
-  }
-}
-
 }  // namespace
 
 RepairedModel repaired_for_export(const Archive& archive, DfcLine line, const DfcExportOptions& how,
@@ -104,7 +89,7 @@ RepairedModel repaired_for_export(const Archive& archive, DfcLine line, const Df
     }
   }
   RepairedModel split = repair_model(split_model(survey, ends, hosted), line, how.allows_approximations);
-  add_repairs(repaired.repairs, split.repairs);
+  for (const Finding& repair : split.repairs) add_finding(repaired.repairs, repair);
   join_host_parts(split.parted);
   return {std::move(split.parted), std::move(repaired.repairs)};
 }

@@ -1,8 +1,10 @@
 #include "driver/chip/export_scripts.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "dfc/lint/lint.h"
+#include "dfc/rules/apply.h"
 #include "dfc/script/translate.h"
 #include "driver/chip/export_analysis.h"
 #include "driver/chip/subject.h"
@@ -75,11 +77,8 @@ std::vector<Finding> script_findings(const PartScript& written, const std::strin
   std::vector<Finding> findings;
   for (const ScriptFault& fault :
        lint_scripts(scripts, part, false, chip.clusters * chip.controllers_per_cluster)) {
-    if (fault.problem->severity == Severity::note) continue;
-    auto finding = std::ranges::find(findings, fault.problem, &Finding::problem);
-    if (finding == findings.end()) finding = findings.insert(finding, {.problem = fault.problem});
-    std::ranges::copy(fault.onnx_nodes, std::back_inserter(finding->onnx_nodes));
-    if (!fault.detail.empty()) finding->details.push_back(fault.detail);
+    if (fault.problem->severity != Severity::note)
+      add_finding(findings, {fault.problem, fault.onnx_nodes, {fault.detail}});
   }
   return findings;
 }
@@ -121,7 +120,7 @@ PartScript linted_script(ScriptPlan plan, const Survey& part, const std::string&
       }
     }
     if (dropped > 0) continue;
-    std::ranges::copy(findings, std::back_inserter(remaining));
+    for (const Finding& finding : findings) add_finding(remaining, finding);
     return written;
   }
 }

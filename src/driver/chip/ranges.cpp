@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "dfc/cuts/tail.h"
+#include "dfc/rules/apply.h"
 #include "dfc/surgery/nodes.h"
 #include "driver/network.h"
 #include "quant/statistics.h"
@@ -164,12 +165,10 @@ class RangeFindings {
   }
 
   void add(const Problem& problem, const SourceNode& node, const std::string& detail) {
-    auto finding = std::ranges::find(findings, &problem, &Finding::problem);
-    if (finding == findings.end())
-      finding =
-          findings.insert(finding, {.problem = &problem, .is_repaired = problem.repair_evidence.has_value()});
-    finding->onnx_nodes.push_back(node.name);
-    finding->details.push_back(cat(ticked(node.name), " (probably ", layer_of(node), ") ", detail));
+    add_finding(findings, {&problem,
+                           {node.name},
+                           {cat(ticked(node.name), " (probably ", layer_of(node), ") ", detail)},
+                           problem.repair_evidence.has_value()});
   }
 
   std::vector<Finding> findings;
