@@ -113,7 +113,7 @@ RepairedModel repair_model(PartedModel model, DfcLine line, bool allows_approxim
         has_changed = true;
       }
     }
-    if (!has_changed) return {survey->parted(), std::move(repairs)};
+    if (!has_changed) return {survey->parted(), std::move(repairs), !survey->chip_nodes().empty()};
   }
   throw InternalError("two repairs undo each other");
 }

@@ -18,6 +18,7 @@ std::vector<Finding> find_problems(const PartedModel& model, DfcLine line);
 struct RepairedModel {
   PartedModel parted;
   std::vector<Finding> repairs;  // in the order in which they were first made
+  bool has_chip_nodes = true;
 };
 
 // Repairs until no rule has anything left that it can repair.

@@ -9,6 +9,7 @@
 #include "dfc/lint/lint.h"
 #include "dfc/rules/apply.h"
 #include "dfc/rules/families.h"
+#include "dfc/rules/forecast.h"
 #include "driver/chip/check_data.h"
 #include "driver/chip/check_reading.h"
 #include "driver/chip/data_problems.h"
@@ -34,26 +35,6 @@ std::vector<Finding> gravest_first(const std::vector<Finding>& findings) {
                          [&](const Finding& finding) { return finding.problem->severity == severity; });
   }
   return sorted;
-}
-
-// A place with no repair of its own may still go, as when another repair hands it to the host. Repairing
-// costs an import of the model each time, so this is found out only where an error would otherwise stay.
-void credit_other_repairs(std::vector<Finding>& findings, const PartedModel& model, DfcLine line) {
-  const auto stays = [](const Finding& finding) {
-    return finding.problem->severity == Severity::error && !finding.is_repaired;
-  };
-  if (std::ranges::none_of(findings, stays) || std::ranges::none_of(findings, &Finding::is_repaired)) return;
-  std::vector<Finding> remaining;
-  try {
-    remaining = find_problems(repair_model(model, line, false).parted, line);
-  } catch (const InternalError&) {
-    return;  // `export` reports a repair that fails, and the findings hold without it
-  }
-  for (Finding& finding : findings) {
-    if (std::ranges::count(remaining, finding.problem, &Finding::problem) > 0) continue;
-    finding.is_repaired = true;
-    finding.is_approximate = false;
-  }
 }
 
 ProblemGroup group_of_rules(std::string_view title, const std::vector<Rule>& rules) {
@@ -87,12 +68,16 @@ CheckResult check(const ModelSource& source, const Options& options, Reporter& r
                   "calibration data and scripts are checked only once the whole model can be read");
   if (!model) return {archive.target, obstacles};
 
-  std::vector<Finding> findings = find_problems(*model, line);
-  if (obstacles.empty()) credit_other_repairs(findings, *model, line);
+  auto [findings, empties_chip] =
+      obstacles.empty() ? forecast_repairs(*model, line) : Forecast{find_problems(*model, line)};
   findings.insert(findings.begin(), obstacles.begin(), obstacles.end());
   const std::unique_ptr<Survey> cut = cut_model(*model);
-  if (obstacles.empty())
-    std::ranges::copy(check_data_and_scripts(archive, *cut, options, reporter), std::back_inserter(findings));
+  if (obstacles.empty()) {
+    for (Finding& finding : check_data_and_scripts(archive, *cut, options, reporter)) {
+      finding.is_repaired = finding.is_repaired && !empties_chip;
+      findings.push_back(std::move(finding));
+    }
+  }
   return {archive.target, gravest_first(findings), chip_end_nodes(*cut)};
 }
 

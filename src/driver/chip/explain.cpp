@@ -4,7 +4,7 @@
 
 #include "base/file.h"
 #include "dfc/logs/run_facts.h"
-#include "dfc/rules/apply.h"
+#include "dfc/rules/forecast.h"
 #include "dfc/script/call.h"
 #include "driver/chip/subject.h"
 #include "driver/network.h"
@@ -75,7 +75,7 @@ class GivenModel {
 
   // DFC often blames a neighbour of the fault, so with nothing at the nodes, any error is a suspect.
   std::vector<Finding> suspects(const std::vector<std::string>& nodes, DfcLine line) {
-    if (!problems_) problems_ = find_problems(parted_model(archive_), line);
+    if (!problems_) problems_ = forecast_repairs(parted_model(archive_), line).findings;
     const auto is_at_nodes = [&](const Finding& finding) {
       return finding.problem->severity != Severity::note &&
              (nodes.empty() ||

@@ -112,16 +112,16 @@ class DfcExporter {
   void repair(const DfcExportOptions& how) {
     bundle_ = {.name = archive().name, .target = archive().target, .line = dfc_line_of(archive().target)};
     RepairedModel repaired = repaired_for_export(archive(), bundle_.line, how, reporter_);
+    if (!repaired.has_chip_nodes) {
+      throw Error("export-empty", "nothing of the model is left for the chip",
+                  "`headrace check` says why; `headrace compile --target cpu` runs it on the CPU");
+    }
     bundle_.repairs = std::move(repaired.repairs);
     bundle_.remaining = find_problems(repaired.parted, bundle_.line);
     std::erase_if(bundle_.remaining,
                   [](const Finding& finding) { return finding.problem->severity == Severity::note; });
     whole_ = repaired.parted.model;
     parts_ = separate_parts(Survey(std::move(repaired.parted)));
-    if (chip_parts() == 0) {
-      throw Error("export-empty", "nothing of the model is left for the chip",
-                  "`headrace check` says why; `headrace compile --target cpu` runs it on the CPU");
-    }
   }
 
   // From here on each part is what a reader finds in its file.

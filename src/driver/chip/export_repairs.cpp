@@ -91,7 +91,7 @@ RepairedModel repaired_for_export(const Archive& archive, DfcLine line, const Df
   RepairedModel split = repair_model(split_model(survey, ends, hosted), line, how.allows_approximations);
   for (const Finding& repair : split.repairs) add_finding(repaired.repairs, repair);
   join_host_parts(split.parted);
-  return {std::move(split.parted), std::move(repaired.repairs)};
+  return {std::move(split.parted), std::move(repaired.repairs), split.has_chip_nodes};
 }
 
 }  // namespace headrace
