@@ -21,5 +21,7 @@ std::vector<ScriptFault> lint_scripts(std::span<const ModelScript> scripts, cons
 
 // Every problem that the lint can find.
 std::vector<const Problem*> script_problems();
+// Those about `nms_postprocess`, which `export` repairs only for a head that HailoRT decodes.
+std::vector<const Problem*> nms_problems();
 
 }  // namespace headrace

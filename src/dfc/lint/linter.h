@@ -35,6 +35,5 @@ void lint_nms(Linter& linter);
 
 std::vector<const Problem*> layer_name_problems();
 std::vector<const Problem*> quantization_problems();
-std::vector<const Problem*> nms_problems();
 
 }  // namespace headrace

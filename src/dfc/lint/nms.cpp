@@ -1,4 +1,7 @@
 // An `nms_postprocess` and its JSON file, against the heads that the model has.
+#include <algorithm>
+#include <cmath>
+
 #include "dfc/lint/linter.h"
 #include "dfc/script/commands.h"
 
@@ -11,7 +14,8 @@ constexpr Problem kContradictoryNms = {
     .dfc_error = "\"NMSConfigPostprocessException\", or wrong boxes",
     .fix = "Name the last Conv of each head, and give the model's own class count, strides and image size",
     .evidence = Evidence::reported,
-    .source = "https://community.hailo.ai/t/5033"};
+    .source = "https://community.hailo.ai/t/5033",
+    .repair_evidence = Evidence::unconfirmed};
 
 constexpr Problem kInferredNms = {
     .code = "nms-inferred",
@@ -19,7 +23,8 @@ constexpr Problem kInferredNms = {
     .title = "`nms_postprocess` has no JSON file, so DFC must find the heads itself",
     .dfc_error = "\"Cannot infer bbox conv layers\"",
     .fix = "Give a JSON file that names the last Conv of each head",
-    .source = "A public user report on a YOLOv8s with one class"};
+    .source = "A public user report on a YOLOv8s with one class",
+    .repair_evidence = Evidence::unconfirmed};
 
 class NmsLint {
  public:

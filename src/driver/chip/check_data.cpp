@@ -9,6 +9,7 @@
 #include "dfc/script/translate.h"
 #include "driver/audit.h"
 #include "driver/chip/data_problems.h"
+#include "driver/chip/export_nms.h"
 #include "driver/chip/ranges.h"
 #include "driver/edits/edits.h"
 #include "driver/preprocessing.h"
@@ -77,9 +78,16 @@ bool takes_normalized_images(const Archive& archive, const Survey& cut) {
 
 void add_script_faults(const Archive& archive, const Survey& cut, FindingList& list) {
   const Target chip = load_target(archive.target).value();
-  for (const ScriptFault& fault : lint_scripts(archive.scripts, cut, takes_normalized_images(archive, cut),
-                                               chip.clusters * chip.controllers_per_cluster)) {
-    Finding finding = {fault.problem, fault.onnx_nodes, {}, fault.problem->repair_evidence.has_value()};
+  const std::vector<ScriptFault> faults =
+      lint_scripts(archive.scripts, cut, takes_normalized_images(archive, cut),
+                   chip.clusters * chip.controllers_per_cluster);
+  const auto is_about_nms = [](const ScriptFault& fault) {
+    return std::ranges::count(nms_problems(), fault.problem) > 0;
+  };
+  const bool repairs_nms = std::ranges::any_of(faults, is_about_nms) && export_writes_nms_file(archive);
+  for (const ScriptFault& fault : faults) {
+    const bool is_repaired = is_about_nms(fault) ? repairs_nms : fault.problem->repair_evidence.has_value();
+    Finding finding = {fault.problem, fault.onnx_nodes, {}, is_repaired};
     if (fault.place)
       finding.details = {cat(fault.place->position(), fault.detail.empty() ? "" : ": ", fault.detail)};
     list.add(finding);

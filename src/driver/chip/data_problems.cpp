@@ -78,7 +78,8 @@ constexpr std::array kDataProblems = {
             .dfc_error = "An error that the post-process config was not found",
             .fix = "Correct the path",
             .evidence = Evidence::confirmed,
-            .source = "Public user reports on the model zoo's wheel"},
+            .source = "Public user reports on the model zoo's wheel",
+            .repair_evidence = Evidence::unconfirmed},
 };
 
 }  // namespace

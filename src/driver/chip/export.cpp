@@ -7,6 +7,7 @@
 #include "dfc/bundle/manifest.h"
 #include "driver/chip/export_analysis.h"
 #include "driver/chip/export_arrays.h"
+#include "driver/chip/export_nms.h"
 #include "driver/chip/export_repairs.h"
 #include "driver/chip/export_scripts.h"
 #include "driver/chip/ranges.h"

@@ -3,16 +3,10 @@
 #include <algorithm>
 
 #include "dfc/client/layout.h"
-#include "driver/preprocessing.h"
-#include "driver/stages.h"
 #include "quant/quantize.h"
 
 namespace headrace {
 namespace {
-
-constexpr int kNmsProposalsPerClass = 100;
-
-ParseOptions ending_at(const std::vector<std::string>& tensors) { return {.end_nodes = tensors}; }
 
 bool is_attention_layer(const SourceLayer& layer) {
   return layer.kind == "matmul" || layer.kind == "softmax" || layer.kind == "layer_normalization";
@@ -52,52 +46,6 @@ bool is_residual_sum(std::span<const SourceLayer> layers, size_t index) {
          layers[index].inputs.size() == 2 && is_read_by(layers, index, "layer_normalization");
 }
 
-// Reads a head's groups as levels of whole outputs, each of which a Conv gives.
-class NmsLevels {
- public:
-  NmsLevels(const Postprocessing& head, const BundlePart& part, NmsPlan& plan)
-      : head_(head), part_(part), plan_(plan) {}
-
-  bool add(const AnchorGroup& group) {
-    if (group.stride[0] != group.stride[1]) return false;
-    std::vector<DetectorLevel>& levels = plan_.detector.levels;
-    if (head_.head != Head::yolov5) {
-      const DetectorLevel level = {group.stride[0], layer_of(group.box, 4 * head_.bins),
-                                   layer_of(group.scores, head_.classes),
-                                   group.objectness ? layer_of(*group.objectness, 1) : ""};
-      levels.push_back(level);
-      return !level.boxes.empty() && !level.scores.empty() && level.objectness.empty() == !group.objectness;
-    }
-    const int64_t anchors = std::ranges::count(head_.groups, group.box.output,
-                                               [](const AnchorGroup& other) { return other.box.output; });
-    if (group.box.offset == 0)
-      levels.push_back({group.stride[0], layer_of(group.box, anchors * (5 + head_.classes))});
-    if (levels.empty() || levels.back().boxes.empty() || group.priors.size() != 4) return false;
-    levels.back().anchor_widths.push_back(group.priors[2]);
-    levels.back().anchor_heights.push_back(group.priors[3]);
-    return true;
-  }
-
-  bool cover_all_outputs() const { return read_.size() == part_.chip_outputs.size(); }
-
- private:
-  std::string layer_of(const Field& field, int64_t channels) {
-    const ChipPort& port = part_.chip_outputs.at(field.output);
-    const NamedLayer* layer = layer_with_node(part_.layers, port.origin);
-    if (layer == nullptr || layer->kind != "conv" || port.shape.rank() != 4 ||
-        port.frame().channels() != channels)
-      return {};
-    if (field.squashing == Squashing::sigmoid) plan_.unsquashed.push_back(layer->name);
-    read_.insert(field.output);
-    return layer->name;
-  }
-
-  const Postprocessing& head_;
-  const BundlePart& part_;
-  NmsPlan& plan_;
-  std::set<int> read_;
-};
-
 }  // namespace
 
 Network parse_chip_part(const SourceModel& part) {
@@ -105,7 +53,7 @@ Network parse_chip_part(const SourceModel& part) {
   for (const SourcePort& port : part.graph.outputs) outputs.push_back(port.name);
   GraphDumper no_dump;
   Reporter silent;
-  return build_network({.source = part, .parse_options = ending_at(outputs)}, no_dump, silent);
+  return build_network({.source = part, .parse_options = {.end_nodes = outputs}}, no_dump, silent);
 }
 
 void describe_chip_part(BundlePart& described, const SourceModel& part, const Network& network) {
@@ -163,47 +111,6 @@ std::vector<std::string> noisy_layers(const SourceModel& part, const Network& ne
       names.push_back(layer.name());
   }
   return names;
-}
-
-bool hailort_decodes(const Postprocessing& head) {
-  constexpr int64_t kItsBins = 16;
-  if (head.has_extras || head.is_selected || head.has_background) return false;
-  return (head.head == Head::yolov8 && head.coding == BoxCoding::distributions && head.bins == kItsBins) ||
-         (head.head == Head::yolov5 && head.coding == BoxCoding::cell_prior) ||
-         (head.head == Head::yolox && head.coding == BoxCoding::cell_log_size);
-}
-
-std::optional<NmsPlan> plan_nms(const Archive& archive, const SourceModel& whole, const BundlePart& part) {
-  if (archive.output_options.head == Head::none || part.chip_inputs.size() != 1) return std::nullopt;
-  const std::optional<DetectorSettings>& asked = archive.directives.edits.detector;
-  Archive cut = {
-      .source = whole, .parse_options = ending_at(part.outputs), .output_options = archive.output_options};
-  Postprocessing head;
-  Shape image;
-  try {
-    Reporter silent;
-    const Program program = load_float(source_of(cut), {}, silent);
-    head = program.postprocessing;
-    image = program.main().type(program.main().inputs.at(0).value).shape;
-  } catch (const Error&) {
-    return std::nullopt;  // the head that the user named does not end where the part does
-  }
-  if (!hailort_decodes(head) || (asked && asked->head != head.head)) return std::nullopt;
-
-  NmsPlan plan = {asked.value_or(DetectorSettings{head.head})};
-  DetectorSettings& detector = plan.detector;
-  detector.levels.clear();
-  detector.classes = head.classes;
-  detector.score_threshold = detector.score_threshold.value_or(head.score_threshold);
-  detector.iou_threshold = detector.iou_threshold.value_or(head.iou_threshold);
-  detector.max_per_class = detector.max_per_class.value_or(kNmsProposalsPerClass);
-  const int height = *has_image_channels_last(image) ? 1 : 2;
-  plan.image = {image[height], image[height + 1]};
-  NmsLevels levels(head, part, plan);
-  if (!std::ranges::all_of(head.groups, [&](const AnchorGroup& group) { return levels.add(group); }) ||
-      !levels.cover_all_outputs())
-    return std::nullopt;
-  return plan;
 }
 
 }  // namespace headrace

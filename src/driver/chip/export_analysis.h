@@ -19,10 +19,4 @@ void describe_chip_part(BundlePart& described, const SourceModel& part, const Ne
 std::vector<std::string> noisy_layers(const SourceModel& part, const Network& network, const Samples& samples,
                                       std::optional<float> min_snr, const Workshop& shop);
 
-bool hailort_decodes(const Postprocessing& head);
-
-// Nothing unless the part's outputs are exactly a head that HailoRT decodes. `whole` is the repaired model,
-// whose tail has the anchors, and the archive has the user's thresholds.
-std::optional<NmsPlan> plan_nms(const Archive& archive, const SourceModel& whole, const BundlePart& part);
-
 }  // namespace headrace

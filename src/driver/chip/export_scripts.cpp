@@ -6,7 +6,7 @@
 #include "dfc/lint/lint.h"
 #include "dfc/rules/apply.h"
 #include "dfc/script/translate.h"
-#include "driver/chip/export_analysis.h"
+#include "driver/chip/export_nms.h"
 #include "driver/chip/subject.h"
 #include "driver/script.h"
 #include "target/target.h"
