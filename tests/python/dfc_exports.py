@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
+from checks import errors
 from sequences import Transformer
 from support import Net, reference, snr
 
@@ -33,12 +34,6 @@ def run_parts(folder, manifest, inputs):
     return tensors
 
 
-def errors_in(cli, model_path, target):
-    result = cli("check", model_path, "--target", target, "--json", status=None)
-    assert result.returncode in (0, 1), result.stderr
-    return [finding for finding in json.loads(result.stdout)["findings"] if finding["severity"] == "error"]
-
-
 def assert_exports(cli, model_path, inputs=None, flags=(), target="hailo8l", least_snr=80):
     """Exports the model with `inputs` as its one sample. Returns export.json, with the path as "folder"."""
     model_path = cli.folder / model_path
@@ -63,7 +58,7 @@ def assert_exports(cli, model_path, inputs=None, flags=(), target="hailo8l", lea
     for part in manifest["parts"]:
         onnx.checker.check_model(folder / part["file"], full_check=True)
         if part["device"] == "npu":
-            assert errors_in(cli, folder / part["file"], target) == [], part["file"]
+            assert errors(cli, folder / part["file"], "--target", target) == [], part["file"]
     got = run_parts(folder, manifest, inputs)
     for name, values in reference(model_path, inputs).items():
         assert got[name].dtype == values.dtype, name

@@ -209,6 +209,8 @@ def test_missing_lines_are_warnings(cli, cnn):
     assert list(found) == ["script-level", "script-normalization"]
     trains = "post_quantization_optimization(finetune, policy=enabled)"
     assert findings(cli, cnn, *script(cli, NORMALIZATION + trains)) == {}
+    forbids = trains.replace("enabled", "disabled")
+    assert list(findings(cli, cnn, *script(cli, NORMALIZATION + forbids))) == ["script-level"]
 
 
 @pytest.mark.parametrize(

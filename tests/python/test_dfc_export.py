@@ -10,6 +10,7 @@ import onnx
 import pytest
 
 import detectors
+from checks import findings
 from dfc_exports import assert_exports, export, run_parts, small_cnn, with_attention
 from scenery import pictures
 from sequences import Transformer
@@ -61,8 +62,8 @@ def test_token_ids_and_masks_become_floats_on_the_host(cli, tmp_path):
     keep = net.Cast(net.Unsqueeze(net.input("mask", [1, 16], np.int64), [2]), to=1)
     y = net.dense(net.Mul(net.dense(x), keep))
     net.save(tmp_path / "m.onnx", y, net.Greater(y, 0.0))
-    findings = cli.json("check", "m.onnx")["findings"]
-    assert any(each["code"] == "integer-edge" and "lookup" in each["onnx_nodes"] for each in findings)
+    found = cli.json("check", "m.onnx")["findings"]
+    assert any(each["code"] == "integer-edge" and "lookup" in each["onnx_nodes"] for each in found)
     manifest = assert_exports(cli, "m.onnx")
     assert [part["device"] for part in manifest["parts"]] == ["host", "npu", "host"]
     graph = onnx.load(manifest["folder"] / "npu1.onnx").graph
@@ -185,6 +186,25 @@ def test_nms_settings_for_another_model_are_written_again(cli, tmp_path, misfit)
     assert "allocator_param(timeout=25m)" in script_of(tmp_path / "out")
 
 
+@pytest.mark.parametrize("family", [*HEADS, "segmenter"])
+def test_check_knows_which_nms_files_are_written_again(cli, tmp_path, family):
+    save_detector(tmp_path, HEADS.get(family, lambda net: net.ultralytics(8, "segment")))
+    (tmp_path / "stock.json").write_text(json.dumps({"image_dims": [640, 640]}))
+    meta_arch = family if family in HEADS else "yolov8"
+    (tmp_path / "stock.alls").write_text(f'nms_postprocess("moved/stock.json", meta_arch={meta_arch})')
+    found = findings(cli, "m.onnx", "--script=stock.alls")
+    assert found["nms-config"]["export_repairs"] == (family in HEADS)
+    assert found["script-file-moved"]["export_repairs"]
+    if family in HEADS:
+        folder = export(cli, "--preprocess=ultralytics", "--script=stock.alls")
+        assert json.loads((folder / "npu1_nms.json").read_text())["image_dims"] == [64, 64]
+        assert findings(cli, folder / "npu1.onnx", "--script", folder / "npu1.alls") == {}
+
+    (tmp_path / "stock.alls").write_text(f"nms_postprocess(meta_arch={meta_arch})")
+    found = findings(cli, "m.onnx", "--script=stock.alls")
+    assert found["nms-inferred"]["export_repairs"] == (family in HEADS)
+
+
 def test_what_is_still_wrong_with_a_script_is_listed(cli, cnn, tmp_path):
     (tmp_path / "mine.alls").write_text("quantization_param(absent, bias_mode=double_scale_initialization)")
     folder = export(cli, "--preprocess=raw", "--script=mine.alls")
@@ -261,8 +281,8 @@ def test_a_transformer_gets_the_zoos_lines_unless_a_script_tunes_it(cli, tmp_pat
     assert any(
         re.fullmatch(r"quantization_param\(\[(ew_add\d+(, )?){2}\], .*a16_w16\)", line) for line in lines
     )
-    findings = cli.json("check", folder / "npu1.onnx", "--script", folder / "npu1.alls")["findings"]
-    assert [each for each in findings if each["code"].startswith("script")] == []
+    found = cli.json("check", folder / "npu1.onnx", "--script", folder / "npu1.alls")["findings"]
+    assert [each for each in found if each["code"].startswith("script")] == []
 
     (tmp_path / "mine.alls").write_text("pre_quantization_optimization(equalization, policy=disabled)")
     assert "matmul_correction" not in "".join(script_of(export(cli, "--script=mine.alls")))
@@ -365,6 +385,12 @@ def test_only_an_earlier_exports_files_are_replaced(cli, cnn, tmp_path):
     before[folder / "npu1.alls"] = b"# mine"
     cli.fails("export", "m.onnx", *flags, code="export-folder", says="npu1.alls` has been edited")
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_any_folder_is_no_language_model(cli, cnn, tmp_path):
+    (tmp_path / "photos").mkdir()
+    flags = ["--to=dfc", "--target=hailo8", "--calib=calib.npy", "-o", "out"]
+    cli.fails("export", "photos", *flags, code="file-read", says="Is a directory")
 
 
 def test_the_folder_is_no_hef(cli, cnn):

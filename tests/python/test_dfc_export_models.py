@@ -1,11 +1,10 @@
 """Any model's export passes the checker, keeps its function, and leaves no error for `check`."""
 
-import json
-
 import numpy as np
 import onnx
 import pytest
 
+from checks import all_findings
 from detectors import Detector
 from dfc_exports import assert_exports
 from random_graphs import RandomGraph
@@ -25,9 +24,7 @@ def model_of(net, outputs):
 def assert_exports_as_advised(cli, model, inputs=None):
     """Splits at each node with an error that `export` does not repair."""
     onnx.save(model, cli.folder / "model.onnx")
-    findings = json.loads(cli("check", "model.onnx", "--target=hailo8l", "--json", status=None).stdout)[
-        "findings"
-    ]
+    findings = all_findings(cli, "model.onnx").values()
     refused = [each for each in findings if each["severity"] == "error" and not each["export_repairs"]]
     flags = [f"--split-at={node}" for each in refused for node in each["onnx_nodes"]]
     assert_exports(cli, "model.onnx", inputs, flags)
@@ -48,6 +45,9 @@ def test_a_model_with_nothing_for_the_chip(cli, label):
     np.save(cli.folder / "calib.npy", net.random(2, 100, 1, 8))
     flags = ["--to=dfc", "--target=hailo8", "--calib=calib.npy", "-o", "out"]
     cli.fails("export", "model.onnx", *flags, code="export-empty", says="nothing of the model is left")
+    found = all_findings(cli, "model.onnx")
+    assert not any(finding["export_repairs"] for finding in found.values())
+    assert "the repairs would leave nothing for the chip" in found["recurrence"]["details"]
 
 
 @pytest.mark.parametrize("family", FAMILIES)

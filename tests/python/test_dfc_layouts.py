@@ -1,11 +1,10 @@
 """The rules on reshapes, transposes and ranks: what `check` flags, and what `export` makes of it."""
 
-import json
-
 import numpy as np
 import onnx
 import pytest
 
+from checks import all_findings
 from dfc_exports import assert_exports
 from sequences import Transformer
 from support import SHARED
@@ -31,12 +30,9 @@ def saved(cli, build, **settings):
     return net.save(cli.folder / "model.onnx", *([outputs] if isinstance(outputs, str) else outputs))
 
 
-def findings(cli, path, *flags):
+def findings(cli, path):
     """The nodes of each finding of this family."""
-    result = cli("check", path, "--target", "hailo8l", "--json", *flags, status=None)
-    assert result.returncode in (0, 1), result.stderr
-    found = json.loads(result.stdout)["findings"]
-    return {finding["code"]: finding["onnx_nodes"] for finding in found if finding["code"] in CODES}
+    return {code: each["onnx_nodes"] for code, each in all_findings(cli, path).items() if code in CODES}
 
 
 def chip_graphs(cli, path, *flags):
@@ -191,6 +187,17 @@ def test_1d_layers_are_repaired_in_any_opset(cli, opset):
         return conv1d(net, net.Sub(x, mean), 8, 4)
 
     [(graph, _)] = chip_graphs(cli, saved(cli, build, opset=opset))
+    assert layout_ops(graph) == []
+
+
+def test_a_1d_resize_keeps_its_region(cli):
+    def build(net):
+        x = conv1d(net, net.input("x", [1, 4, 20]), 4, 8)
+        region, crops = [0.0, 0.0, 0.25, 1.0, 1.0, 0.75], "tf_crop_and_resize"
+        x = net.Resize(x, region, "", [1, 8, 30], mode="linear", coordinate_transformation_mode=crops)
+        return conv1d(net, x, 8, 4)
+
+    [(graph, _)] = chip_graphs(cli, saved(cli, build))
     assert layout_ops(graph) == []
 
 

@@ -1,12 +1,11 @@
 """The rules about ops and their forms: what `check` says, and that `export` keeps the model's function."""
 
-import json
-
 import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper
 
+from checks import all_findings
 from dfc_exports import assert_exports
 from support import Net
 
@@ -24,11 +23,6 @@ def sandwich(folder, middle, opset=17, channels=4, first=True, last=True):
     x = net.input("x", SHAPE)
     y = middle(net, net.conv(x, 4, 4, name="first") if first else x)
     return net.save(folder / "model.onnx", net.conv(y, channels, 4, name="last") if last else y)
-
-
-def findings(cli, path, target="hailo8l"):
-    report = json.loads(cli("check", path, "--target", target, "--json", status=None).stdout)
-    return {finding["code"]: finding for finding in report["findings"]}
 
 
 def parts_on(manifest, device):
@@ -181,12 +175,12 @@ REWRITES = [
 @pytest.mark.parametrize(("code", "middle", "gone", "options"), REWRITES)
 def test_a_form_is_found_and_rewritten_in_place(cli, code, middle, gone, options):
     path = sandwich(cli.folder, middle, **options)
-    assert "it" in findings(cli, path)[code]["onnx_nodes"]
+    assert "it" in all_findings(cli, path)[code]["onnx_nodes"]
     manifest = assert_exports(cli, path)
     assert code in repairs(manifest)
     assert gone not in ops_on(manifest, "npu") | ops_on(manifest, "host")
     (part,) = [part for part in manifest["parts"] if part["device"] == "npu"]
-    assert code not in findings(cli, manifest["folder"] / part["file"])
+    assert code not in all_findings(cli, manifest["folder"] / part["file"])
 
 
 def test_attention_over_merged_heads_with_a_mask_is_spelled_out(cli):
@@ -229,7 +223,7 @@ NEAR_MISSES = [
 
 @pytest.mark.parametrize(("code", "middle", "gone", "options"), NEAR_MISSES)
 def test_a_near_miss_is_not_flagged(cli, code, middle, gone, options):
-    assert code not in findings(cli, sandwich(cli.folder, middle, **options))
+    assert code not in all_findings(cli, sandwich(cli.folder, middle, **options))
 
 
 NO_REWRITE = [
@@ -247,7 +241,7 @@ NO_REWRITE = [
 
 @pytest.mark.parametrize(("code", "middle", "op", "options"), NO_REWRITE)
 def test_an_op_with_no_rewrite_goes_to_the_host_only_at_an_edge(cli, code, middle, op, options):
-    finding = findings(cli, sandwich(cli.folder, middle, **options))[code]
+    finding = all_findings(cli, sandwich(cli.folder, middle, **options))[code]
     assert (finding["severity"], finding["onnx_nodes"]) == ("error", ["it"])
     assert "--split-at" in finding["fix"]
     for edge in ("first", "last"):
@@ -265,7 +259,7 @@ def test_an_op_with_no_rewrite_goes_to_the_host_only_at_an_edge(cli, code, middl
     ],
 )
 def test_a_doubt_is_only_a_warning(cli, code, middle):
-    finding = findings(cli, sandwich(cli.folder, middle))[code]
+    finding = all_findings(cli, sandwich(cli.folder, middle))[code]
     assert (finding["severity"], finding["onnx_nodes"]) == ("warning", ["it"])
 
 
@@ -293,7 +287,7 @@ def fake_quantized(net, x):
 )
 def test_an_approximation_is_made_on_request(cli, code, middle, least_snr):
     path = sandwich(cli.folder, middle)
-    assert findings(cli, path)[code]["onnx_nodes"] == ["it"]
+    assert all_findings(cli, path)[code]["onnx_nodes"] == ["it"]
     assert code in repairs(assert_exports(cli, path, flags=["--approximate"], least_snr=least_snr))
 
 
@@ -316,12 +310,14 @@ def recurrent_model(folder, op, steps, **attributes):
 
 @pytest.mark.parametrize(("op", "steps"), [("LSTM", 17), ("GRU", 4)])
 def test_a_recurrence_goes_to_the_host_with_its_head(cli, op, steps):
-    assert {op, "MatMul"} <= ops_on(assert_exports(cli, recurrent_model(cli.folder, op, steps)), "host")
+    path = recurrent_model(cli.folder, op, steps)
+    assert all_findings(cli, path)["recurrence"]["export_repairs"]
+    assert {op, "MatMul"} <= ops_on(assert_exports(cli, path), "host")
 
 
 def test_a_short_lstm_only_loses_its_default_activations(cli):
     path = recurrent_model(cli.folder, "LSTM", 16, activations=["Sigmoid", "Tanh", "Tanh"])
-    found = findings(cli, path)
+    found = all_findings(cli, path)
     assert "recurrence" not in found
     assert found["lstm-activations"]["onnx_nodes"] == ["it"]
     assert_exports(cli, path)

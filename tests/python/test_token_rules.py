@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 import pytest
 
+from checks import all_findings
 from dfc_exports import assert_exports, random_inputs, run_parts
 from sequences import Transformer, grouped_queries, rotary, split_channels, token_model
 from support import Net, reference, snr
@@ -22,11 +23,6 @@ def saved(cli, net, *outputs):
     model = onnx.shape_inference.infer_shapes(net.model(*outputs), data_prop=True)
     onnx.save(model, cli.folder / "model.onnx")
     return cli.folder / "model.onnx"
-
-
-def findings(cli, path, target="hailo8l"):
-    report = json.loads(cli("check", path, "--target", target, "--json", status=None).stdout)
-    return {finding["code"]: finding for finding in report["findings"]}
 
 
 def node_of(tensor):
@@ -83,7 +79,7 @@ def with_learned_tokens(net, x, *counts):
 def test_selection_matrices(cli, form, blocks, width, heads):
     net = vit(width=width, heads=heads)
     path = saved(cli, net, token_model(net, form, blocks))
-    finding = findings(cli, path)["selection-matmul"]
+    finding = all_findings(cli, path)["selection-matmul"]
     assert finding["severity"] == "error" and "MatMul_0" in finding["onnx_nodes"]
     manifest = assert_pads(cli, path, attentions=blocks)
     for graph in chip_graphs(manifest):
@@ -97,7 +93,7 @@ def test_a_token_concat(cli):
     net = vit()
     x = net.rope_block(with_learned_tokens(net, patches(net, 16, 32), 1, 3))
     path = saved(cli, net, net.dense(net.Gather(net.norm(x), 0, axis=1)))
-    finding = findings(cli, path)["token-concat"]
+    finding = all_findings(cli, path)["token-concat"]
     assert finding["severity"] == "error" and "Concat_3" in finding["onnx_nodes"]
     (graph,) = chip_graphs(assert_pads(cli, path, attentions=1))
     (concat,) = (node for node in graph.node if node.name == "Concat_3")
@@ -109,7 +105,7 @@ def test_a_sequence_at_the_edges(cli, width, heads):
     net = vit(width=width, heads=heads)
     y = token_model(net, "block")
     path = saved(cli, net, y)
-    finding = findings(cli, path)["token-edge"]
+    finding = all_findings(cli, path)["token-edge"]
     assert finding["severity"] == "error" and node_of(y) in finding["onnx_nodes"]
     (graph,) = chip_graphs(assert_pads(cli, path, attentions=1))
     assert [shapes_in(graph)[port.name] for port in [*graph.input, *graph.output]] == [[1, 520, width]] * 2
@@ -126,7 +122,7 @@ def test_a_sequence_at_the_edges(cli, width, heads):
 )
 def test_which_edges_are_flagged(cli, tokens, width, severity):
     net = vit(tokens, width)
-    found = findings(cli, saved(cli, net, net.dense(net.sequence())))
+    found = all_findings(cli, saved(cli, net, net.dense(net.sequence())))
     assert [found[code]["severity"] for code in COUNTS & set(found)] == ([severity] if severity else [])
 
 
@@ -140,7 +136,7 @@ def test_a_vit_of_197_tokens_is_left_alone(cli):
     net = vit(197)
     x = with_learned_tokens(net, patches(net, 14, 14), 1)
     x = net.Add(x, net.attend(*net.fused_qkv(net.norm(x))))
-    found = findings(cli, saved(cli, net, net.dense(net.Gather(x, 0, axis=1))))
+    found = all_findings(cli, saved(cli, net, net.dense(net.Gather(x, 0, axis=1))))
     assert not COUNTS & set(found)
     assert [code for code, finding in found.items() if finding["severity"] == "error"] == []
 
@@ -149,7 +145,7 @@ def test_channels_and_rows_are_not_tokens(cli):
     net = Net()
     spectrum = net.Conv(net.input("x", [1, 513, 1001]), net.weights(513, 513, 1), kernel_shape=[1])
     picture = net.conv(net.input("y", [1, 1, 513, 769]), 1, 1, kernel_shape=[3, 3])
-    assert not COUNTS & set(findings(cli, saved(cli, net, spectrum, picture)))
+    assert not COUNTS & set(all_findings(cli, saved(cli, net, spectrum, picture)))
 
 
 # What padding goes through.
@@ -181,7 +177,7 @@ def test_the_guard_against_nan_goes_only_if_it_does_nothing(cli, first_key):
     net = Transformer()
     mask = np.triu(np.full((net.tokens, net.tokens), -np.inf, np.float32), first_key + 1)
     path = saved(cli, net, net.sdpa(*net.separate_qkv(net.sequence()), mask))
-    assert ("with no key" in json.dumps(findings(cli, path)["softmax-nan-guard"])) == (first_key < 0)
+    assert ("with no key" in json.dumps(all_findings(cli, path)["softmax-nan-guard"])) == (first_key < 0)
     if first_key == 0:
         assert nodes_of(assert_exports(cli, path), "Where") == []
 
@@ -282,8 +278,16 @@ OBSTACLES = {
 def test_an_op_that_padding_cannot_cross_is_named(cli, op):
     net = vit()
     y = OBSTACLES[op](net, net.dense(net.sequence()))
-    finding = findings(cli, saved(cli, net, y))["token-edge"]
+    finding = all_findings(cli, saved(cli, net, y))["token-edge"]
     assert f"would change the result of {op} `{node_of(y)}`" in json.dumps(finding)
+
+
+def test_tokens_from_a_table_of_varying_size_are_not_padded(cli):
+    net = vit()
+    table = net.Compress(net.input("rows", [40, net.width]), net.input("kept", [40], np.bool_), axis=0)
+    x = net.Gather(table, net.input("ids", [1, TOKENS], np.int64), name="lookup")
+    finding = all_findings(cli, saved(cli, net, net.dense(x)))["token-edge"]
+    assert "would change the result of Gather `lookup`" in finding["message"]
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -294,7 +298,7 @@ def test_any_selection_of_runs(cli, seed):
     x = net.dense(net.sequence())
     y = net.MatMul(np.concatenate([np.eye(2, 21, seed, np.float32), *runs]), x)
     path = saved(cli, net, net.dense(y))
-    assert findings(cli, path)["selection-matmul"]["onnx_nodes"] == [node_of(y)]
+    assert all_findings(cli, path)["selection-matmul"]["onnx_nodes"] == [node_of(y)]
     assert len(nodes_of(assert_exports(cli, path), "MatMul")) == 2
 
 
@@ -304,13 +308,13 @@ def test_any_selection_of_runs(cli, seed):
 def test_other_matrices_are_no_selection(cli, matrix):
     net = vit(24)
     y = net.MatMul(np.float32(matrix), net.sequence())
-    assert "selection-matmul" not in findings(cli, saved(cli, net, y))
+    assert "selection-matmul" not in all_findings(cli, saved(cli, net, y))
 
 
 def test_an_idle_nan_guard_is_one_finding_that_export_repairs(cli):
     net = Transformer()
     path = saved(cli, net, net.sdpa(*net.separate_qkv(net.sequence()), np.zeros((12, 12), np.float32)))
-    found = findings(cli, path)
+    found = all_findings(cli, path)
     assert [code for code in found if found[code]["severity"] != "note"] == ["softmax-nan-guard"]
     assert found["softmax-nan-guard"]["export_repairs"]
     assert nodes_of(assert_exports(cli, path), "Where") == []
@@ -324,7 +328,7 @@ def test_repeated_heads(cli, form):
     net = Transformer()
     path = saved(cli, net, FORMS[form](net, net.sequence()))
     expands = {node.name for node in net.nodes if node.op_type == "Expand"}
-    assert expands <= set(findings(cli, path, "hailo10h")["repeated-heads"]["onnx_nodes"])
+    assert expands <= set(all_findings(cli, path, "hailo10h")["repeated-heads"]["onnx_nodes"])
     manifest = assert_exports(cli, path, target="hailo10h")
     assert "repeated-heads" in [repair["code"] for repair in manifest["repairs"]]
     assert nodes_of(manifest, "Expand") == [] and len(nodes_of(manifest, "Softmax")) == 1
@@ -335,7 +339,7 @@ def test_heads_that_are_also_an_output_cannot_be_duplicated(cli):
     x = net.sequence()
     k = net.split_heads(net.dense(x, 2 * net.depth), 2)
     y = net.attend(net.split_heads(net.dense(x)), *[net.repeated(k, 2)] * 2)
-    assert "other readers" in json.dumps(findings(cli, saved(cli, net, y, k))["repeated-heads"])
+    assert "other readers" in json.dumps(all_findings(cli, saved(cli, net, y, k))["repeated-heads"])
 
 
 def patch_conv(net, side):
@@ -347,14 +351,14 @@ def patch_conv(net, side):
 def test_a_large_patch_conv(cli, side):
     net = Net()
     path = saved(cli, net, patch_conv(net, side))
-    assert findings(cli, path)["large-patch-conv"]["onnx_nodes"] == ["Conv_0"]
+    assert all_findings(cli, path)["large-patch-conv"]["onnx_nodes"] == ["Conv_0"]
     (graph,) = chip_graphs(assert_exports(cli, path))
     assert [shapes_in(graph)[node.input[1]] for node in graph.node] == [[48, 3, 4, 4], [8, 48, 4, 4]]
 
 
 def test_the_patch_conv_of_vit_b_is_left_alone(cli):
     net = Net()
-    assert "large-patch-conv" not in findings(cli, saved(cli, net, patch_conv(net, 224)))
+    assert "large-patch-conv" not in all_findings(cli, saved(cli, net, patch_conv(net, 224)))
 
 
 HEADS = {
@@ -369,14 +373,14 @@ HEADS = {
 def test_a_vocabulary_is_sharded(cli, head):
     net = vit(8, 8)
     path = saved(cli, net, HEADS[head](net, net.dense(net.sequence()), 51865))
-    assert findings(cli, path)["wide-matmul"]["severity"] == "error"
+    assert all_findings(cli, path)["wide-matmul"]["severity"] == "error"
     (graph,) = chip_graphs(assert_exports(cli, path))
     assert [shapes_in(graph)[port.name][-1] for port in graph.output] == [12967, 12967, 12967, 12964]
 
 
 def test_berts_vocabulary_is_left_alone(cli):
     net = vit(8, 8)
-    assert "wide-matmul" not in findings(cli, saved(cli, net, net.dense(net.sequence(), 30522)))
+    assert "wide-matmul" not in all_findings(cli, saved(cli, net, net.dense(net.sequence(), 30522)))
 
 
 # Warnings. Each graph is built once as reported, and once as a near miss.
@@ -466,9 +470,9 @@ RISKS = {
 @pytest.mark.parametrize("code", RISKS)
 def test_risks_are_warnings(cli, code):
     target = "hailo10h" if code in ("huge-input", "shared-block-input") else "hailo8"
-    assert findings(cli, saved(cli, *RISKS[code](True)), target)[code]["severity"] == "warning"
-    assert code not in findings(cli, saved(cli, *RISKS[code](False)), target)
+    assert all_findings(cli, saved(cli, *RISKS[code](True)), target)[code]["severity"] == "warning"
+    assert code not in all_findings(cli, saved(cli, *RISKS[code](False)), target)
 
 
 def test_segmentation_with_attention_is_no_risk_on_the_hailo_10h(cli):
-    assert "segmentation-attention" not in findings(cli, saved(cli, *yolo_attention(True)), "hailo10h")
+    assert "segmentation-attention" not in all_findings(cli, saved(cli, *yolo_attention(True)), "hailo10h")

@@ -44,7 +44,7 @@ class NodeMover {
     if (node_.op == "LayerNormalization") layer_norm();
     if (node_.op == "Slice") slice();
     if (node_.op == "Pad")
-      copy_.inputs[1] = editor_.integers(spread_pads(listed(survey_, node_, "pads", 1), 0));
+      copy_.inputs[1] = editor_.integers(spread_bounds<int64_t>(listed(survey_, node_, "pads", 1), 0, 0));
     if (node_.op == "Resize") resize();
   }
 
@@ -54,10 +54,11 @@ class NodeMover {
     return axes;
   }
 
-  Axes spread_pads(std::span<const int64_t> pads, int first) const {
-    Axes moved = move_.spread<int64_t>(pads.first(pads.size() / 2), 0, first);
-    for (const int64_t end : move_.spread<int64_t>(pads.last(pads.size() / 2), 0, first))
-      moved.push_back(end);
+  // A list of starts and then of ends, such as pads. A new axis starts at 0.
+  template <class T>
+  std::vector<T> spread_bounds(std::span<const T> bounds, T new_end, int first) const {
+    std::vector<T> moved = move_.spread<T>(bounds.first(bounds.size() / 2), 0, first);
+    for (const T end : move_.spread<T>(bounds.last(bounds.size() / 2), new_end, first)) moved.push_back(end);
     return moved;
   }
 
@@ -88,7 +89,7 @@ class NodeMover {
     for (auto& [name, attribute] : copy_.attributes) {
       Axes* sizes = std::get_if<Axes>(&attribute);
       if (sizes == nullptr) continue;
-      *sizes = name == "pads" ? spread_pads(*sizes, 2)
+      *sizes = name == "pads" ? spread_bounds<int64_t>(*sizes, 0, 2)
                               : move_.spread<int64_t>(*sizes, name == "output_padding" ? 0 : 1, 2);
     }
   }
@@ -114,6 +115,11 @@ class NodeMover {
   }
 
   void resize() {
+    // A new axis is kept whole: from 0 to 1.
+    if (const Tensor* region = survey_.constant_input(node_, 1);
+        region != nullptr && region->size() == int64_t{2} * move_.old_rank()) {
+      copy_.inputs[1] = editor_.constant(Tensor::of(spread_bounds<float>(region->to_vector<float>(), 1, 0)));
+    }
     if (const Tensor* scales = survey_.constant_input(node_, 2); scales != nullptr && scales->size() > 0)
       copy_.inputs[2] = editor_.constant(Tensor::of(move_.spread<float>(scales->to_vector<float>(), 1)));
     if (const Axes sizes = listed(survey_, node_, "sizes", 3); !sizes.empty())

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "dfc/cuts/tail.h"
 #include "dfc/lint/linter.h"
 
@@ -46,8 +48,11 @@ bool sets_level(const ScriptStatement& statement) {
   if (statement.command.text == "model_optimization_flavor")
     return argument_of(statement, "optimization_level", 0) != nullptr;
   const ScriptValue* method = argument_of(statement, {}, 0);
-  return statement.command.text == "post_quantization_optimization" && method != nullptr &&
-         (method->text == "finetune" || method->text == "adaround");
+  if (statement.command.text != "post_quantization_optimization" || method == nullptr ||
+      (method->text != "finetune" && method->text != "adaround"))
+    return false;
+  const ScriptValue* policy = argument_of(statement, "policy");
+  return policy == nullptr || GivenValue("policy", *policy).policy() != false;
 }
 
 void lint_missing_lines(Linter& linter, bool needs_normalization) {

@@ -25,7 +25,7 @@ bool has_automatic_pads(const OpSite& site) {
          site.text("auto_pad", "NOTSET") != "NOTSET" && !site.sizes().empty();
 }
 
-// How much longer than the input its windows are together, along one spatial axis.
+// On both sides of a spatial axis together. It is negative if the last window ends before the input does.
 int64_t padding_needed(const OpSite& site, size_t axis) {
   const OpSite::Ints kernel = window_sizes(site);
   const OpSite::Ints ones(kernel.size(), 1);

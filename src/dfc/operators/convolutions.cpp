@@ -85,12 +85,12 @@ std::optional<Match> inspect_dilated_width(const OpSite& site) {
       site.integers("strides", {1, 1})[1] != 1)
     return std::nullopt;
   const SourceNode& last = end_of_layer(site);
-  Match match = site.match(cat("dilation ", dilation, " at a width of ", width), [site, &last, width](
-                                                                                     SourceEditor& editor) {
+  const auto widen = [site, &last, width](SourceEditor& editor) {
     const OpSite::Ints pads = {0, 0, 0, 0, 0, 0, 0, round_up(width, kSafeMultiple) - width};
     editor.change(site.node).inputs[0] = editor.add("Pad", {site.input(), editor.integers(pads)});
     editor.produce(last.outputs[0], "Slice", slice_operands(editor, editor.detach_output(last), 3, 0, width));
-  });
+  };
+  Match match = site.match(cat("dilation ", dilation, " at a width of ", width), widen);
   if (&last != &site.node) match.nodes.push_back(&last);
   return match;
 }

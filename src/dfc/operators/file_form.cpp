@@ -9,10 +9,9 @@
 namespace headrace {
 namespace {
 
-std::vector<Match> one_match_for_all(std::vector<const SourceNode*> nodes, std::string detail,
-                                     Repair repair) {
+std::vector<Match> one_match_for_all(SourceNodes nodes, Repair repair) {
   if (nodes.empty()) return {};
-  return {{std::move(nodes), std::move(detail), std::move(repair)}};
+  return {{std::move(nodes), "", std::move(repair)}};
 }
 
 std::vector<Match> find_fixed_branches(const Survey& survey) {
@@ -118,8 +117,7 @@ std::vector<Match> find_other_floats(const Survey& survey) {
   for (const SourceNode& node : graph.nodes) {
     if (brings_other_float(graph, node) && !converts_port_on_host(survey, node)) nodes.push_back(&node);
   }
-  return one_match_for_all(nodes, "",
-                           [&survey](SourceEditor& editor) { compute_in_float32(survey, editor); });
+  return one_match_for_all(nodes, [&survey](SourceEditor& editor) { compute_in_float32(survey, editor); });
 }
 
 // Only the last nodes of each computation are named. The others go when nothing reads them.
@@ -134,7 +132,7 @@ std::vector<Match> find_computed_constants(const Survey& survey) {
     if (survey.computes_constant(node) && !gives_sequence && std::ranges::any_of(node.outputs, is_read))
       nodes.push_back(&node);
   }
-  return one_match_for_all(nodes, "", [&survey, nodes](SourceEditor& editor) {
+  return one_match_for_all(nodes, [&survey, nodes](SourceEditor& editor) {
     for (const SourceNode* node : nodes) {
       for (size_t index = 0; index < node->outputs.size(); ++index) {
         const std::string& tensor = node->outputs[index];
@@ -184,7 +182,7 @@ std::vector<Match> find_idle_nodes(const Survey& survey) {
     nodes.push_back(node);
   }
   for (auto& [old_name, new_name] : new_names) new_name = final_name(new_name);
-  return one_match_for_all(nodes, "", [nodes, new_names](SourceEditor& editor) {
+  return one_match_for_all(nodes, [nodes, new_names](SourceEditor& editor) {
     for (const SourceNode* node : nodes) editor.detach_output(*node);
     for (SourceNode& node : editor.whole().graph.nodes) rename_tensors(node, new_names);
   });

@@ -4,6 +4,7 @@
 #include <numeric>
 
 namespace headrace {
+
 int64_t OpSite::integer(const std::string& attribute, int64_t fallback) const {
   return attribute_or(node, attribute, fallback);
 }

@@ -147,7 +147,12 @@ Operands convolution_labels(const Survey& survey, const SourceNode& node) {
 }
 
 Operands labels_of(const Survey& survey, const SourceNode& node) {
+  const auto varies = [&](const std::string& tensor) {
+    const Shape* shape = survey.shape(tensor);
+    return shape != nullptr && !shape->is_fixed();
+  };
   if (!node.domain.empty() || node.inputs.empty()) return {};
+  if (std::ranges::any_of(node.inputs, varies) || std::ranges::any_of(node.outputs, varies)) return {};
   const Shape from = shape_of(survey, node.inputs[0]);
   const Shape to = shape_of(survey, node.outputs[0]);
   const int rank = from.rank();

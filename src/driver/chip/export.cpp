@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <cmath>
+#include <filesystem>
 
 #include "dfc/bundle/manifest.h"
 #include "driver/chip/export_analysis.h"
@@ -13,7 +14,6 @@
 #include "driver/chip/ranges.h"
 #include "driver/chip/subject.h"
 #include "driver/language/refusals.h"
-#include "driver/language/stages.h"
 #include "driver/open.h"
 #include "driver/shell.h"
 #include "driver/stages.h"
@@ -41,12 +41,7 @@ std::string net_name_for(std::string name) {
   return name.empty() || std::isalpha(static_cast<unsigned char>(name[0])) == 0 ? "net_" + name : name;
 }
 
-void check_export_request(const ModelSource& source, const Options& options, const std::string& folder) {
-  if (is_checkpoint(source)) {
-    throw Error("file-kind",
-                cat(ticked(source.path), " is a language model's folder, and DFC takes ONNX files"),
-                "`headrace compile` makes a program of it for the CPU");
-  }
+void check_export_request(const Options& options, const std::string& folder) {
   if (is_named_as_hef(folder)) {
     throw Error("no-hef", "`export` writes a folder, from which the vendor's compiler makes the HEF",
                 "give -o the name of a folder");
@@ -314,7 +309,7 @@ std::string export_summary(const Bundle& bundle, const std::string& folder) {
 DfcExport export_for_dfc(const ModelSource& source, const Options& options, const DfcExportOptions& how,
                          const std::string& folder, Reporter& reporter) {
   refuse_language_model(source, RefusedUse::dfc);
-  check_export_request(source, options, folder);
+  check_export_request(options, folder);
   DfcExporter exporter(source, options, folder, reporter);
   std::string manifest = exporter.run(how);
   for (const Finding& finding : exporter.bundle().remaining) report_remaining(finding, reporter);

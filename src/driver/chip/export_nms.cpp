@@ -85,7 +85,7 @@ std::optional<NmsPlan> plan_nms(const Archive& archive, const SourceModel& whole
   } catch (const Error&) {
     return std::nullopt;  // the head that the user named does not end where the part does
   }
-  if (!hailort_decodes(head) || (asked && asked->head != head.head)) return std::nullopt;
+  if (!hailort_decodes(head) || image.rank() != 4 || (asked && asked->head != head.head)) return std::nullopt;
 
   NmsPlan plan = {asked.value_or(DetectorSettings{head.head})};
   DetectorSettings& detector = plan.detector;
@@ -94,7 +94,7 @@ std::optional<NmsPlan> plan_nms(const Archive& archive, const SourceModel& whole
   detector.score_threshold = detector.score_threshold.value_or(head.score_threshold);
   detector.iou_threshold = detector.iou_threshold.value_or(head.iou_threshold);
   detector.max_per_class = detector.max_per_class.value_or(kNmsProposalsPerClass);
-  const int height = *has_image_channels_last(image) ? 1 : 2;
+  const int height = has_image_channels_last(image).value_or(false) ? 1 : 2;
   plan.image = {image[height], image[height + 1]};
   NmsLevels levels(head, part, plan);
   if (!std::ranges::all_of(head.groups, [&](const AnchorGroup& group) { return levels.add(group); }) ||
