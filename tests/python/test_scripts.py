@@ -264,6 +264,11 @@ def test_mapping_commands(cli, model):
     assert translate(cli, model, "context_switch_param(mode=disabled)")[0]["mapping"]["max_contexts"] == 1
 
 
+def test_a_context_with_no_name_replaces_no_other(cli, model):
+    mapping = translate(cli, model, "context_1 = context([conv1])\ncontext([conv3])")[0]["mapping"]
+    assert [context["layers"] for context in mapping["contexts"]] == [["conv1"], ["conv3"]]
+
+
 @pytest.mark.parametrize("sigmoids", [False, True])
 def test_nms_follows_its_file_and_squashes_scores_once(cli, sigmoids):
     detector = heads.Yolov8()

@@ -1,5 +1,6 @@
 #include "dfc/script/call.h"
 
+#include <algorithm>
 #include <cctype>
 #include <charconv>
 #include <cmath>

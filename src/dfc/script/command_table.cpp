@@ -1,5 +1,7 @@
 #include "dfc/script/command_table.h"
 
+#include <algorithm>
+
 namespace headrace {
 
 std::span<const ScriptCommand> script_commands() {
@@ -32,8 +34,7 @@ std::span<const ScriptCommand> script_commands() {
       {"post_quantization_optimization(bias_correction)", read_bias_correction, "policy, layers"},
       {"post_quantization_optimization(finetune)", read_finetune, "policy, layers",
        "learning_rate, epochs, dataset_size, batch_size, loss_layer_names, loss_types, loss_factors, "
-       "def_loss_type, "
-       "warmup_epochs, meta_arch, train_scales"},
+       "def_loss_type, warmup_epochs, meta_arch, train_scales"},
       {"post_quantization_optimization(adaround)", read_adaround, "policy, layers",
        "learning_rate, epochs, dataset_size, batch_size, mode"},
 
@@ -45,8 +46,7 @@ std::span<const ScriptCommand> script_commands() {
       {"context_switch_param", read_context_switch_param,
        "mode, max_utilization, max_control_utilization, max_compute_utilization, max_memory_utilization",
        "toposort_mode, slotter_chances, auto_partition_to_buckets, share_buckets_partition, "
-       "berkitizer_min_size, "
-       "berkitizer_bucket_size"},
+       "berkitizer_min_size, berkitizer_bucket_size"},
       {"context", read_context, "layers"},
 
       // Workarounds for the vendor's arithmetic, and its checks.
@@ -88,6 +88,16 @@ std::span<const ScriptCommand> script_commands() {
       {"transpose_concat"},
   };
   return kCommands;
+}
+
+bool is_command_group(const std::string& name) {
+  return std::ranges::any_of(script_commands(), [prefix = name + "("](const ScriptCommand& command) {
+    return command.name.starts_with(prefix);
+  });
+}
+
+bool adds_a_layer(std::string_view name) {
+  return name == "normalization" || name == "input_conversion" || name == "resize" || name == "logits_layer";
 }
 
 }  // namespace headrace

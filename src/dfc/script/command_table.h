@@ -15,4 +15,10 @@ struct ScriptCommand {
 
 std::span<const ScriptCommand> script_commands();
 
+// Whether the command's first argument says what it sets, as that of `model_optimization_config` does.
+bool is_command_group(const std::string& name);
+
+// Whether the command puts a layer into the model.
+bool adds_a_layer(std::string_view name);
+
 }  // namespace headrace

@@ -1,4 +1,6 @@
 // The commands that change a model's inputs and outputs.
+#include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "dfc/script/commands.h"

@@ -1,6 +1,6 @@
 #include "dfc/script/layers.h"
 
-#include <fnmatch.h>
+#include "dfc/script/globs.h"
 
 namespace headrace {
 namespace {
@@ -109,11 +109,11 @@ std::optional<std::vector<ScriptLayer>> ScriptLayers::match(const std::string& p
   const auto matches_in = [](const auto& names, const std::string& glob) {
     std::vector<ScriptLayer> found;
     for (const auto& [name, layer] : names) {
-      if (fnmatch(glob.c_str(), name.c_str(), 0) == 0) found.push_back(layer);
+      if (glob_matches(glob, name)) found.push_back(layer);
     }
     return found;
   };
-  if (pattern.find_first_of("*?[") == std::string::npos) {
+  if (!has_wildcard(pattern)) {
     const std::optional<ScriptLayer> layer = find(pattern);
     return layer ? std::optional(std::vector{*layer}) : std::nullopt;
   }
@@ -139,11 +139,12 @@ std::vector<ScriptLayer> ScriptLayers::gather(const GivenValue& selector,
     if (!has_model_) {
       selected.push_back({value.text});
     } else if (value.kind == ScriptValue::Kind::glob) {
-      for (std::string pattern : words_of(value.text)) {
-        std::erase(pattern, ' ');
-        const auto found = match(pattern);
-        if (found) selected.insert(selected.end(), found->begin(), found->end());
-        if (!found) unknown.push_back({value.kind, pattern, {}, value.place});
+      for (const std::string& pattern : glob_patterns(value.text)) {
+        if (const auto found = match(pattern)) {
+          selected.insert(selected.end(), found->begin(), found->end());
+        } else {
+          unknown.push_back({value.kind, pattern, {}, value.place});
+        }
       }
     } else if (const std::optional<ScriptLayer> layer = find(value.text)) {
       selected.push_back(*layer);

@@ -1,4 +1,6 @@
 // The commands that steer the mapping.
+#include <algorithm>
+
 #include "allocate/options.h"
 #include "dfc/script/commands.h"
 
@@ -9,6 +11,13 @@ namespace {
 void read_cap(const ScriptCall& call, std::string_view keyword, std::optional<double>& cap) {
   const std::optional<GivenValue> given = call.keyword(keyword);
   if (const double share = given ? given->number(0, 2) : 0; share > 0) cap = std::min(share, 1.0);
+}
+
+// For a context that the script does not name, which must not replace one that it does.
+std::string free_context_name(const std::vector<PinnedContext>& contexts) {
+  size_t number = contexts.size();
+  while (std::ranges::count(contexts, cat("context_", number), &PinnedContext::name) > 0) ++number;
+  return cat("context_", number);
 }
 
 }  // namespace
@@ -43,7 +52,7 @@ void read_context_switch_param(ScriptCall& call, ScriptTranslation& translation)
 
 void read_context(ScriptCall& call, ScriptTranslation& translation) {
   std::vector<PinnedContext>& contexts = translation.directives.mapping.contexts;
-  PinnedContext context = {call.target().empty() ? cat("context_", contexts.size()) : call.target()};
+  PinnedContext context = {call.target().empty() ? free_context_name(contexts) : call.target()};
   std::erase_if(contexts, [&](const PinnedContext& earlier) { return earlier.name == context.name; });
   const GivenValue selector = call.required("layers");
   for (const ScriptLayer& layer : translation.layers.select(selector, translation.reporter)) {

@@ -1,4 +1,6 @@
 // `nms_postprocess`, and the JSON file that it names.
+#include <algorithm>
+
 #include "dfc/script/commands.h"
 
 namespace headrace {
@@ -6,9 +8,9 @@ namespace {
 
 constexpr std::string_view kNmsFileKeys =
     "nms_scores_th, nms_iou_th, max_proposals_per_class, classes, background_removal, "
-    "background_removal_index, "
-    "centers_scale_factor, bbox_dimensions_scale_factor, bbox_decoders, image_dims, regression_length, "
-    "input_division_factor, number_of_detection_heads, max_total_proposals, proto, mask_threshold";
+    "background_removal_index, centers_scale_factor, bbox_dimensions_scale_factor, bbox_decoders, "
+    "image_dims, regression_length, input_division_factor, number_of_detection_heads, max_total_proposals, "
+    "proto, mask_threshold";
 constexpr std::string_view kDecoderKeys =
     "name, stride, w, h, reg_layer, cls_layer, objectness_layer, encoded_layer, combined_layer, reg_layer_h, "
     "reg_layer_w";

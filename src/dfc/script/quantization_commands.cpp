@@ -1,6 +1,8 @@
 // The commands that steer quantization.
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "dfc/script/commands.h"
 
 namespace headrace {
@@ -17,8 +19,7 @@ constexpr int kAdaroundLevel = 3;
 void read_precision_mode(const GivenValue& given, LayerQuantization& settings) {
   const std::string mode = given.choice(
       "a8_w8, a8_w4, a16_w16, a16_w8, a16_w4, a8_w8_a8, a8_w8_a16, a8_w4_a8, a8_w4_a16, a16_w16_a8, "
-      "a16_w16_a16, "
-      "a16_w8_a8, a16_w8_a16, a16_w4_a8, a16_w4_a16");
+      "a16_w16_a16, a16_w8_a8, a16_w8_a16, a16_w4_a8, a16_w4_a16");
   settings.input_bits = std::stoi(mode.substr(1));
   settings.weight_bits = std::stoi(mode.substr(mode.find('w') + 1));
   // An 8-bit layer that says nothing of its output may still feed a wide one.

@@ -1,17 +1,12 @@
 #include "dfc/script/translate.h"
 
+#include <algorithm>
 #include <limits>
 
 #include "dfc/script/command_table.h"
 
 namespace headrace {
 namespace {
-
-bool is_command_group(const std::string& name) {
-  return std::ranges::any_of(script_commands(), [prefix = name + "("](const ScriptCommand& command) {
-    return command.name.starts_with(prefix);
-  });
-}
 
 // The commands of a group, or with none, the words that a statement may start with.
 std::vector<std::string> command_words(const std::string& group) {
@@ -59,8 +54,7 @@ void declare_targets(const ScriptStatement& statement, ScriptLayers& layers) {
     const std::string name = without_scope(target.text);
     if (command == "defuse" && !statement.arguments.empty()) {
       layers.declare_part(name, statement.arguments[0].value.text);
-    } else if (command == "normalization" || command == "input_conversion" || command == "resize" ||
-               command == "logits_layer") {
+    } else if (adds_a_layer(command)) {
       layers.declare_layer(name);
     } else {
       layers.declare_plumbing(name);
