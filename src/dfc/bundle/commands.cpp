@@ -1,10 +1,10 @@
 #include "dfc/bundle/commands.h"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 
 #include "dfc/script/call.h"
+#include "dfc/script/command_table.h"
+#include "dfc/script/globs.h"
 
 namespace headrace {
 namespace {
@@ -17,15 +17,22 @@ bool is_port_layer(const NamedLayer& layer) {
   return layer.kind == "input_layer" || layer.kind == "output_layer";
 }
 
-bool has_wildcard(const std::string& name) { return name.find_first_of("*?[") != std::string::npos; }
-
-bool names_a_group(const std::string& command) {
-  return command == "model_optimization_config" || command.ends_with("_quantization_optimization");
-}
-
 // These place every layer by hand, so they fit only the graph that they were written for.
 bool pins_the_mapping(const std::string& command) {
   return command == "place" || command == "context" || command == "bucket" || command == "buffers";
+}
+
+// A setting that is repeated after another of its kind overrides that one, and so must stay behind it.
+void add_written_once(std::vector<WrittenCommand>& commands, const WrittenCommand& command) {
+  const auto same = std::ranges::find(commands, to_string(command),
+                                      [](const WrittenCommand& each) { return to_string(each); });
+  if (same != commands.end()) {
+    const bool is_setting = command.targets.empty() && !adds_a_layer(command.name);
+    if (!is_setting || std::ranges::count(same, commands.end(), command.title(), &WrittenCommand::title) == 1)
+      return;
+    commands.erase(same);
+  }
+  commands.push_back(command);
 }
 
 }  // namespace
@@ -49,32 +56,6 @@ const NamedLayer* layer_with_node(std::span<const NamedLayer> layers, const std:
   const auto found = std::ranges::find_if(
       layers, [&](const NamedLayer& layer) { return std::ranges::count(layer.onnx_nodes, node) > 0; });
   return found == layers.end() ? nullptr : &*found;
-}
-
-std::string WrittenCommand::title() const {
-  return names_a_group(name) && !arguments.empty() ? cat(name, "(", join(arguments[0].items), ")") : name;
-}
-
-WrittenArgument* WrittenCommand::find(std::string_view keyword) {
-  const auto found = std::ranges::find(arguments, keyword, &WrittenArgument::keyword);
-  return found == arguments.end() ? nullptr : &*found;
-}
-
-void WrittenCommand::set(const std::string& keyword, const std::string& value) {
-  WrittenArgument* given = find(keyword);
-  (given != nullptr ? *given : arguments.emplace_back()) = {keyword, {value}};
-}
-
-std::string to_string(const WrittenCommand& command) {
-  std::vector<std::string> arguments;
-  for (const auto& [keyword, items, form] : command.arguments) {
-    const std::string value = form == WrittenForm::list   ? cat("[", join(items), "]")
-                              : form == WrittenForm::glob ? cat("{", join(items), "}")
-                                                          : join(items);
-    arguments.push_back(cat(keyword, keyword.empty() ? "" : "=", value));
-  }
-  return cat(join(command.targets), command.targets.empty() ? "" : " = ", command.name, "(", join(arguments),
-             ")");
 }
 
 ScriptCarrier::ScriptCarrier(std::span<const NamedLayer> original, std::span<const NamedLayer> part,
@@ -129,13 +110,13 @@ std::vector<std::string> ScriptCarrier::carry_pattern(const std::string& pattern
   bool matches_a_name = false;
   bool matches_a_node = false;
   for (const NamedLayer& layer : original_) {
-    const auto fits = [&](const std::string& node) { return fnmatch(pattern.c_str(), node.c_str(), 0) == 0; };
-    const bool by_name = fnmatch(bare.c_str(), layer.name.c_str(), 0) == 0;
-    const bool by_node =
-        pattern != bare || pattern.starts_with('/') ? std::ranges::any_of(layer.onnx_nodes, fits) : false;
+    const auto fits = [&](const std::string& node) { return glob_matches(pattern, node); };
+    const bool by_name = glob_matches(bare, layer.name);
+    const bool by_node = (pattern != bare || pattern.starts_with('/')) && !is_port_layer(layer) &&
+                         std::ranges::any_of(layer.onnx_nodes, fits);
     matches_a_name = matches_a_name || by_name;
-    matches_a_node = matches_a_node || (by_node && !by_name && !is_port_layer(layer));
-    const NamedLayer* now = by_name || (by_node && !is_port_layer(layer)) ? counterpart(layer) : nullptr;
+    matches_a_node = matches_a_node || (by_node && !by_name);
+    const NamedLayer* now = by_name || by_node ? counterpart(layer) : nullptr;
     if (now != nullptr) names.push_back(now->name);
   }
   // A pattern of kinds still means the same, and may be for layers that only DFC makes.
@@ -163,10 +144,8 @@ std::optional<WrittenArgument> ScriptCarrier::carry_value(const ScriptValue& val
     if (value.items.empty()) return written;
   } else if (value.kind == ScriptValue::Kind::glob) {
     written.form = WrittenForm::list;
-    for (std::string pattern : words_of(value.text)) {
-      std::erase(pattern, ' ');
+    for (const std::string& pattern : glob_patterns(value.text))
       std::ranges::copy(carry_pattern(pattern), std::back_inserter(written.items));
-    }
   } else if (const std::optional<std::string> name = carry_name(value.text, selects)) {
     return WrittenArgument{{}, {*name}};
   }
@@ -187,7 +166,7 @@ std::optional<WrittenCommand> ScriptCarrier::carry_statement(const ScriptStateme
   if (word.text == "network_group")
     return WrittenCommand{word.text, {{{}, {net_}, WrittenForm::list}}, command.targets};
 
-  const bool starts_with_layers = statement.arguments.size() > 1 && !names_a_group(word.text) &&
+  const bool starts_with_layers = statement.arguments.size() > 1 && !is_command_group(word.text) &&
                                   word.text != "normalization" && word.text != "nms_postprocess" &&
                                   word.text != "place";
   for (const auto& [keyword, value] : statement.arguments) {
@@ -214,12 +193,10 @@ std::vector<WrittenCommand> ScriptCarrier::carry(std::span<const ModelScript> sc
       const std::optional<WrittenCommand> command = carry_statement(statement);
       for (const ScriptValue& target : statement.targets)
         declared_[without_scope(target.text)] = command.has_value();
-      if (!command) {
+      if (command) {
+        add_written_once(commands, *command);
+      } else {
         ++dropped[statement.command.text];
-      } else if (std::ranges::none_of(commands, [line = to_string(*command)](const WrittenCommand& earlier) {
-                   return to_string(earlier) == line;
-                 })) {
-        commands.push_back(*command);
       }
     }
   }

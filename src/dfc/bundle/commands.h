@@ -1,6 +1,7 @@
 // A user's model script, carried over to one part of the repaired model, whose layers have other numbers.
 #pragma once
 
+#include "dfc/bundle/written.h"
 #include "dfc/script/syntax.h"
 #include "formats/archive/archive.h"
 #include "formats/onnx/layer_names.h"
@@ -22,29 +23,6 @@ std::vector<NamedLayer> named_layers(const SourceModel& model, const Graph& grap
 
 // The layer that an ONNX node is part of, or null.
 const NamedLayer* layer_with_node(std::span<const NamedLayer> layers, const std::string& node);
-
-// A value as it is written.
-struct WrittenArgument {
-  enum class Form { plain, list, glob };
-
-  std::string keyword;
-  std::vector<std::string> items;
-  Form form = Form::plain;
-};
-
-struct WrittenCommand {
-  std::string name;
-  std::vector<WrittenArgument> arguments;
-  std::vector<std::string> targets;
-
-  // The name, and for one of a group its first argument: "post_quantization_optimization(finetune)".
-  std::string title() const;
-  WrittenArgument* find(std::string_view keyword);
-  void set(const std::string& keyword, const std::string& value);
-};
-
-// On one line.
-std::string to_string(const WrittenCommand& command);
 
 class ScriptCarrier {
  public:

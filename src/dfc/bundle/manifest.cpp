@@ -3,12 +3,15 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "base/json_depth.h"
+
 namespace headrace {
 namespace {
 
 using ManifestJson = nlohmann::ordered_json;
 
 constexpr const char* kManifestFormat = "headrace export for DFC";
+constexpr int kMaxManifestDepth = 32;
 constexpr int kYolov8RegressionLength = 16;
 
 std::string manifest_text(const ManifestJson& json) {
@@ -86,6 +89,7 @@ std::string manifest_of(const Bundle& bundle) {
 }
 
 std::map<std::string, std::string> files_in_manifest(std::string_view text) {
+  if (json_is_deeper_than(kMaxManifestDepth, text)) return {};
   ManifestJson json = ManifestJson::parse(text, nullptr, false);
   std::map<std::string, std::string> files;
   if (!json.is_object() || json["format"] != kManifestFormat) return files;

@@ -51,8 +51,7 @@ std::string commands_section(const Bundle& bundle) {
       "python measure_snr.py          # the chip's outputs against float, in dB\n```\n\n",
       changes_outputs ? "The host's remainder and `measure_snr.py` need the `--raw` HEF.\n\n" : "",
       "If DFC fails, `headrace explain build/failure.log --model npu1.onnx` says why. Whatever DFC does, a "
-      "report "
-      "of it in headrace's issue tracker improves the rules.\n\n");
+      "report of it in headrace's issue tracker improves the rules.\n\n");
 }
 
 std::string parts_section(const Bundle& bundle) {
@@ -78,8 +77,7 @@ std::string parts_section(const Bundle& bundle) {
   }
   return text +
          "\nThe ONNX files keep the model's own units and layouts. The calibration and reference inputs are "
-         "what the "
-         "chip takes, before any `normalization` in a script.\n\n";
+         "what the chip takes, before any `normalization` in a script.\n\n";
 }
 
 std::string changes_section(const Bundle& bundle) {

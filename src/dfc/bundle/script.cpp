@@ -1,12 +1,10 @@
 #include "dfc/bundle/script.h"
 
-#include <fnmatch.h>
-
 #include <algorithm>
-#include <charconv>
 #include <set>
 
 #include "dfc/bundle/manifest.h"
+#include "dfc/script/globs.h"
 
 namespace headrace {
 namespace {
@@ -26,27 +24,12 @@ bool edits_output(const WrittenCommand& command) {
          command.name == "nms_postprocess";
 }
 
-// With every digit that it needs, a point, and no exponent.
-std::string script_number(float value) {
-  std::array<char, 64> digits{};
-  const std::string text(
-      digits.data(),
-      std::to_chars(digits.data(), digits.data() + digits.size(), value, std::chars_format::fixed).ptr);
-  return text.find('.') == std::string::npos ? text + ".0" : text;
-}
-
-WrittenArgument number_list(std::string keyword, const std::vector<float>& values) {
-  WrittenArgument list = {std::move(keyword), {}, WrittenArgument::Form::list};
-  std::ranges::transform(values, std::back_inserter(list.items), script_number);
-  return list;
-}
-
-float item_number(const WrittenArgument* argument, size_t index = 0) {
-  double value = 0;
-  if (argument == nullptr || index >= argument->items.size()) return 0;
-  const std::string& text = argument->items[index];
-  std::from_chars(text.data() + (text.starts_with('+') ? 1 : 0), text.data() + text.size(), value);
-  return static_cast<float>(value);
+// The two levels may be given without their keywords.
+void name_flavor_levels(WrittenCommand& flavor) {
+  for (size_t index = 0; index < std::min<size_t>(flavor.arguments.size(), 2); ++index) {
+    std::string& keyword = flavor.arguments[index].keyword;
+    if (keyword.empty()) keyword = index == 0 ? "optimization_level" : "compression_level";
+  }
 }
 
 class ScriptWriter {
@@ -85,6 +68,19 @@ class ScriptWriter {
     const auto found =
         std::ranges::find(commands_.rbegin(), commands_.rend(), wanted.title(), &WrittenCommand::title);
     return found != commands_.rend() ? *found : commands_.emplace_back(std::move(wanted));
+  }
+
+  // The same for a command about the whole model, whose lines become one so that it has all their settings.
+  WrittenCommand& merged_command(const std::string& name, const std::string& topic = {}) {
+    const auto is_one = [title = command(name, topic).title()](const WrittenCommand& each) {
+      return each.title() == title;
+    };
+    const auto first = std::ranges::find_if(commands_, is_one);
+    for (auto later = first + 1; later != commands_.end(); ++later) {
+      if (is_one(*later)) first->take_settings(*later);
+    }
+    commands_.erase(std::remove_if(first + 1, commands_.end(), is_one), commands_.end());
+    return *first;
   }
 
   // Flags override a script's normalization, and one that is repeated applies once.
@@ -156,11 +152,10 @@ class ScriptWriter {
   }
 
   void settle_levels() {
-    WrittenCommand& flavor = command("model_optimization_flavor");
-    for (size_t index = 0; index < std::min<size_t>(flavor.arguments.size(), 2); ++index) {
-      std::string& keyword = flavor.arguments[index].keyword;
-      if (keyword.empty()) keyword = index == 0 ? "optimization_level" : "compression_level";
+    for (WrittenCommand& each : commands_) {
+      if (each.name == "model_optimization_flavor") name_flavor_levels(each);
     }
+    WrittenCommand& flavor = merged_command("model_optimization_flavor");
     const bool is_new = flavor.arguments.empty();
     if (plan_.opt_level || flavor.find("optimization_level") == nullptr) {
       const bool is_for_transformer = !plan_.opt_level && takes_transformer_recipe();
@@ -175,7 +170,7 @@ class ScriptWriter {
       flavor.set("compression_level", cat(plan_.compression_level.value_or(0)));
     const float level = item_number(flavor.find("optimization_level"));
 
-    limit_samples(command("model_optimization_config", "calibration"), "calibset_size");
+    limit_samples(merged_command("model_optimization_config", "calibration"), "calibset_size");
     if (level >= 2) {
       WrittenCommand& training =
           command("post_quantization_optimization", level == 2 ? "finetune" : "adaround");
@@ -203,18 +198,14 @@ class ScriptWriter {
     for (const std::string& pattern : selector.items) {
       const size_t before = kept.size() + removed.size();
       for (const NamedLayer& layer : plan_.layers) {
-        if (fnmatch(pattern.c_str(), layer.name.c_str(), 0) == 0)
-          (is_unwanted(layer) ? removed : kept).push_back(layer.name);
+        if (glob_matches(pattern, layer.name)) (is_unwanted(layer) ? removed : kept).push_back(layer.name);
       }
       if (kept.size() + removed.size() == before) kept.push_back(pattern);
     }
-    const auto is_pattern = [](const std::string& name) {
-      return name.find_first_of("*?[") != std::string::npos;
-    };
     if (!removed.empty()) {
-      selector = {
-          selector.keyword, kept,
-          std::ranges::any_of(kept, is_pattern) ? WrittenArgument::Form::glob : WrittenArgument::Form::list};
+      selector = {selector.keyword, kept,
+                  std::ranges::any_of(kept, has_wildcard) ? WrittenArgument::Form::glob
+                                                          : WrittenArgument::Form::list};
     }
     return removed;
   }
@@ -323,8 +314,7 @@ class ScriptWriter {
       if (!merged || each.find({}) != nullptr || each.find("meta_arch") != nullptr) {
         merged = each;
       } else {
-        for (const WrittenArgument& argument : each.arguments)
-          merged->set(argument.keyword, join(argument.items));
+        merged->take_settings(each);
       }
     }
     std::erase_if(commands_, [](const WrittenCommand& each) { return each.name == "nms_postprocess"; });
