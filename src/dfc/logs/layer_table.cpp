@@ -1,6 +1,7 @@
 #include "dfc/logs/layer_table.h"
 
 #include <algorithm>
+#include <cctype>
 
 #include "dfc/logs/log_text.h"
 #include "dfc/script/call.h"
