@@ -182,6 +182,7 @@ void define_client(nb::module_& module) {
       .def("name", [](const Archive& self) { return to_bytes(self.name); })
       .def("target", [](const Archive& self) { return to_bytes(self.target); })
       .def("is_quantized", [](const Archive& self) { return self.quantized.has_value(); })
+      .def("was_saved_fp_optimized", was_saved_fp_optimized)
       .def("calibration_size",
            [](const Archive& self) {
              return self.directives.quantization.calibration_size.value_or(CalibrationOptions::kDefaultSize);
@@ -194,11 +195,12 @@ void define_client(nb::module_& module) {
            })
       .def("with_script", scripted_archive, arg("path"), arg("text").none(), arg("appends"), arg("listener"))
       .def("save",
-           [](const Archive& self, const nb::bytes& path, const std::vector<nb::bytes>& inputs) {
+           [](const Archive& self, const nb::bytes& path, const std::vector<nb::bytes>& inputs,
+              bool is_fp_optimized) {
              std::vector<std::string> paths(inputs.size());
              std::ranges::transform(inputs, paths.begin(), from_bytes);
              check_output_path(from_bytes(path), paths);
-             save_archive(self, from_bytes(path));
+             save_client_archive(self, is_fp_optimized, from_bytes(path));
            })
       .def("optimized", optimized_archive)
       .def("noise", analysed_noise)

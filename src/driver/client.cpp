@@ -1,9 +1,11 @@
 #include "driver/client.h"
 
+#include <algorithm>
 #include <set>
 
 #include "dfc/client/hn_writer.h"
 #include "dfc/client/parameters.h"
+#include "dfc/client/start_shapes.h"
 #include "driver/edits/edits.h"
 #include "driver/network.h"
 #include "driver/open.h"
@@ -14,6 +16,9 @@
 
 namespace headrace {
 namespace {
+
+// A key of the source model's metadata.
+constexpr const char* kFpOptimizedKey = "client_fp_optimized";
 
 // The model as it was parsed, before any script.
 Archive without_script(Archive archive) {
@@ -92,23 +97,11 @@ ScriptedEnds scripted_ends(const ModelEdits& edits, const Program& program, cons
   return ends;
 }
 
-// The vendor files a shape under its start node, and headrace under the tensor that the node reads.
-Options with_shapes_by_tensor(Options options, const ModelSource& source) {
-  ParseOptions& parse = options.parse;
-  if (parse.start_nodes.empty() || parse.input_shapes.empty()) return options;
+Options with_start_shapes_resolved(Options options, const ModelSource& source) {
+  if (options.parse.start_nodes.empty() || options.parse.input_shapes.empty()) return options;
   const OpenedFile file = open_model(source);
-  if (!std::holds_alternative<Archive>(file)) return options;
-  const SourceGraph& graph = std::get<Archive>(file).source.graph;
-  for (const std::string& name : parse.start_nodes) {
-    const auto node = std::ranges::find(graph.nodes, name, &SourceNode::name);
-    if (node == graph.nodes.end() || !parse.input_shapes.contains(name)) continue;
-    const auto data = std::ranges::find_if(
-        node->inputs, [&](const std::string& input) { return !graph.initializers.contains(input); });
-    if (data == node->inputs.end() || std::ranges::count(node->outputs, name) > 0) continue;
-    auto shape = parse.input_shapes.extract(name);
-    shape.key() = *data;
-    parse.input_shapes.insert(std::move(shape));
-  }
+  if (const auto* archive = std::get_if<Archive>(&file))
+    options.parse = with_shapes_by_tensor(options.parse, archive->source.graph);
   return options;
 }
 
@@ -121,7 +114,7 @@ void warn_of_discarding(std::string_view reason, Reporter& reporter) {
 
 Archive translate_model(const ModelSource& source, const Options& options,
                         const std::map<std::string, int>& channel_axes, Reporter& reporter) {
-  Staged parsed = parse(source, with_shapes_by_tensor(options, source), reporter);
+  Staged parsed = parse(source, with_start_shapes_resolved(options, source), reporter);
   const std::vector<PortType> inputs = input_types(parsed.program);
   for (const auto& [name, axis] : channel_axes) {
     const auto input = std::ranges::find(inputs, name, &PortType::name);
@@ -150,12 +143,22 @@ Archive open_client_archive(const ModelSource& source, const Options& options) {
   return std::move(*archive);
 }
 
+void save_client_archive(Archive archive, bool is_fp_optimized, const std::string& path) {
+  archive.source.metadata.erase(kFpOptimizedKey);
+  if (is_fp_optimized) archive.source.metadata[kFpOptimizedKey] = "yes";
+  save_archive(archive, path);
+}
+
+bool was_saved_fp_optimized(const Archive& archive) {
+  return !archive.quantized && archive.source.metadata.contains(kFpOptimizedKey);
+}
+
 Archive with_script(Archive archive, const ScriptSource& script, bool appends, Reporter& reporter) {
   const bool was_quantized = archive.quantized.has_value();
   if (appends) {
     Archive longer = without_script(archive);
     longer.scripts = archive.scripts;
-    const ModelScript added = read_scripts({script}, reporter).front();
+    const ModelScript added = load_scripts({script}, reporter).front();
     if (std::ranges::count(longer.scripts, added) == 0) longer.scripts.push_back(added);
     apply_scripts(longer, {}, reporter);
     archive.scripts = longer.scripts;

@@ -2,6 +2,9 @@
 // A step returns a new archive, so one that fails has changed nothing.
 #pragma once
 
+#include <mutex>
+
+#include "base/reporter.h"
 #include "dfc/client/nms_layout.h"
 #include "driver/model.h"
 #include "driver/options.h"
@@ -14,6 +17,10 @@ Archive translate_model(const ModelSource& source, const Options& options,
 
 // An archive of ours or the vendor's, as far as it has come. Throws Error `file-kind`.
 Archive open_client_archive(const ModelSource& source, const Options& options);
+
+// An archive can say that its script has been applied in float. That matters only to a runner which loads it.
+void save_client_archive(Archive archive, bool is_fp_optimized, const std::string& path);
+bool was_saved_fp_optimized(const Archive& archive);
 
 // The script replaces the archive's own, or follows them. It is checked against the model at once.
 Archive with_script(Archive archive, const ScriptSource& script, bool appends, Reporter& reporter);

@@ -1,5 +1,6 @@
 #include "driver/script.h"
 
+#include <algorithm>
 #include <filesystem>
 
 #include "base/file.h"
@@ -46,20 +47,6 @@ std::string read_named_file(const ScriptValue& name, const std::filesystem::path
     path = *moved;
   }
   return utf8_text(read_file(path));
-}
-
-std::vector<ModelScript> load_scripts(const std::vector<ScriptSource>& sources, Reporter& reporter) {
-  std::vector<ModelScript> scripts;
-  for (const ScriptSource& source : sources) {
-    ModelScript script = {source.path, source.text ? *source.text : utf8_text(read_file(source.path))};
-    const std::filesystem::path folder = source.folder.empty() && !source.text
-                                             ? std::filesystem::path(source.path).parent_path()
-                                             : std::filesystem::path(source.folder);
-    for (const ScriptValue& name : files_named_by(script))
-      script.files[name.text] = read_named_file(name, folder, reporter);
-    scripts.push_back(std::move(script));
-  }
-  return scripts;
 }
 
 Network quiet_network(Archive archive, const Directives& directives) {
@@ -121,6 +108,20 @@ void yield_to_image_options(ModelEdits& edits, const ImageOptions& image, Report
 }
 
 }  // namespace
+
+std::vector<ModelScript> load_scripts(const std::vector<ScriptSource>& sources, Reporter& reporter) {
+  std::vector<ModelScript> scripts;
+  for (const ScriptSource& source : sources) {
+    ModelScript script = {source.path, source.text ? *source.text : utf8_text(read_file(source.path))};
+    const std::filesystem::path folder = source.folder.empty() && !source.text
+                                             ? std::filesystem::path(source.path).parent_path()
+                                             : std::filesystem::path(source.folder);
+    for (const ScriptValue& name : files_named_by(script))
+      script.files[name.text] = read_named_file(name, folder, reporter);
+    scripts.push_back(std::move(script));
+  }
+  return scripts;
+}
 
 std::vector<ModelScript> read_scripts(const std::vector<ScriptSource>& sources, Reporter& reporter) {
   std::vector<ModelScript> scripts = load_scripts(sources, reporter);

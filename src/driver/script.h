@@ -11,8 +11,11 @@
 
 namespace headrace {
 
-// Reads and checks scripts, which needs no model. Throws Error `file-read`, `script-syntax`, `script-command`
-// or `script-argument`.
+// The text of scripts, and of the files that they name. Throws Error `file-read`, `script-syntax` or
+// `script-argument`.
+std::vector<ModelScript> load_scripts(const std::vector<ScriptSource>& sources, Reporter& reporter);
+
+// The same, and checks them as one whole script, which needs no model. Also throws Error `script-command`.
 std::vector<ModelScript> read_scripts(const std::vector<ScriptSource>& sources, Reporter& reporter);
 
 // For an archive that has taken the other options. Also throws Error `no-such-layer`.

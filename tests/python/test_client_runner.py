@@ -148,6 +148,24 @@ def test_the_decoding_after_the_cut_is_one_layer():
     assert layers["net/conv1"]["params"]["activation"] == "silu"
 
 
+@pytest.mark.parametrize(("top", "activation"), [(6.0, "relu6"), (5.0, "clip")])
+@pytest.mark.parametrize("opset", [10, 17])
+def test_a_clip_from_0_to_6_is_relu6(opset, top, activation):
+    net = Net(opset=opset)
+    y = net.conv(net.input("x", [1, 4, 8, 8]), 4, 4)
+    y = net.Clip(y, min=0.0, max=top) if opset < 11 else net.Clip(y, 0.0, top)
+    layers = translated(net.model(net.conv(y, 4, 4))).get_hn_dict()["layers"]
+    assert layers["net/conv1"]["params"]["activation"] == activation
+
+
+def test_a_start_nodes_shape_is_that_of_its_data():
+    net = Net()
+    y = net.conv(net.input("x", [1, 4, 8, 8]), 4, 4)
+    model = net.model(net.conv(net.Mul(net.Constant(value_float=2.0), y, name="scale"), 4, 4))
+    runner = translated(model, start_node_names="scale", net_input_shapes={"scale": [1, 4, 6, 10]})
+    assert runner.get_hn_dict()["layers"]["net/input_layer1"]["input_shapes"] == [[-1, 6, 10, 4]]
+
+
 def every_weighted_layer(seed):
     net = Net(seed)
     y = net.conv(net.input("x", [1, 8, 8, 8]), 8, 6, groups=2)
@@ -234,6 +252,14 @@ def test_mistakes_say_what_to_do():
         runner.infer(NATIVE, SAMPLES)
     with refused("not-offered", "SDK_QUANTIZED"):
         infer(runner, InferenceContext.SDK_HAILO_HW, SAMPLES)
+
+
+def test_a_truncated_npz_file_is_refused(tmp_path):
+    path = tmp_path / "data.npz"
+    np.savez(path, x=nhwc(SAMPLES))
+    path.write_bytes(path.read_bytes()[:100])
+    with refused("array-read", "cannot be read as arrays"):
+        translated(cube()).optimize(path)
 
 
 def test_an_unknown_op_raises_the_vendors_exception():

@@ -161,6 +161,30 @@ def test_a_script_replaces_the_last_unless_it_is_appended():
     assert snr(nhwc(expected(cube(), SAMPLES)[0]), infer(runner, FP_OPTIMIZED, nhwc(SAMPLES))[0]) > 100
 
 
+def test_an_appended_script_goes_on_from_the_last():
+    runner = translated(EXAMPLE, end_node_names=HEADS)
+    runner.load_model_script(NORMALIZATION + "nms_postprocess(meta_arch=yolov8)")
+    runner.load_model_script("nms_postprocess(max_proposals_per_class=7)", append=True)
+    assert infer(runner, FP_OPTIMIZED, scenes(Split.VALIDATION, 1)).shape == (1, 5, 5, 7)
+
+
+def test_an_archive_remembers_that_its_script_was_applied(tmp_path):
+    def saved_and_loaded(runner):
+        runner.save_har(tmp_path / "net.har")
+        return ClientRunner(har=tmp_path / "net.har")
+
+    runner = translated(cube())
+    runner.load_model_script(HALVING)
+    runner.optimize_full_precision()
+    runner = saved_and_loaded(runner)
+    assert runner.state == States.FP_OPTIMIZED_MODEL
+    assert "net/normalization1" in runner.get_hn_dict()["layers"]
+    runner.load_model_script(HALVING.replace("2", "3"))
+    assert saved_and_loaded(runner).state == States.HAILO_MODEL
+    runner.optimize(nhwc(SAMPLES))
+    assert saved_and_loaded(runner).state == States.QUANTIZED_MODEL
+
+
 def test_after_optimizing_only_a_script_for_another_model_discards_the_work(capsys):
     runner = translated(cube())
     runner.load_model_script(HALVING)

@@ -3,6 +3,8 @@
 import glob
 import itertools
 import os
+import zipfile
+import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -121,7 +123,7 @@ def load_arrays(path: Path) -> Array | Mapping[str, Array]:
             return loaded
         with loaded:
             return dict(loaded)
-    except (OSError, ValueError, EOFError) as reason:
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as reason:
         message = f"{os.fspath(path)!r} cannot be read as arrays: {reason}"
         raise error("array-read", with_help(message, "give an .npy or .npz file of plain numbers")) from None
 

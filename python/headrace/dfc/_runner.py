@@ -4,18 +4,20 @@ import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from headrace import _core
-from headrace._convert import Listener, ModelLike, Path, model_source, pack, script_source, text, unpack
-from headrace._error import Error, error
+from headrace._convert import ModelLike, Path, model_source, pack, script_source, text, unpack
+from headrace._error import error
+from headrace.dfc._arguments import channel_axis_in, check_data_count, names_in, shapes_in
 from headrace.dfc._datasets import Array, Dataset, Feeder, load_arrays
 from headrace.dfc._definitions import Dims, InferenceContext, States
 from headrace.dfc._exceptions import vendor_exceptions, with_help
 from headrace.dfc._language import calibration_file, language_hn
+from headrace.dfc._messages import Messages
+from headrace.dfc._not_offered import MethodsNotOffered, refuse
 
 Hn = dict[str, Any]
 
@@ -37,33 +39,7 @@ class Context(NamedTuple):
     feeder: Feeder
 
 
-class _NotOffered(Error, AttributeError):
-    """An `AttributeError` too, so that `hasattr` and `copy` work."""
-
-
-class _Messages(Listener):
-    """Each step goes through the earlier stages again, whose notes are worth reading only once."""
-
-    def __init__(self) -> None:
-        super().__init__(quiet=False)
-        self._notes: set[str] = set()
-
-    def report(self, is_note: bool, message: str) -> None:
-        if message not in self._notes:
-            super().report(is_note, message)
-        if is_note:
-            self._notes.add(message)
-
-    def note(self, code: str, message: str) -> None:
-        self.report(True, f"note[{code}]: {message}")
-
-    def ignore(self, **arguments: object) -> None:
-        for name, value in arguments.items():
-            if value is not None and value is not False:
-                self.note("argument-ignored", f"`{name}` has no effect in headrace")
-
-
-class ClientRunner:
+class ClientRunner(MethodsNotOffered):
     """Takes one model through parsing, optimizing and compiling. A step that fails changes nothing."""
 
     __module__ = "headrace.dfc"
@@ -77,9 +53,9 @@ class ClientRunner:
         har_path: Path | None = None,
     ) -> None:
         if hn is not None:
-            _refuse("`hn=`", "pass `har=`, or call translate_onnx_model()")
+            refuse("`hn=`", "pass `har=`, or call translate_onnx_model()")
         self._target = None if hw_arch is None else _TARGETS.get(hw_arch, hw_arch)
-        self._messages = _Messages()
+        self._messages = Messages()
         self._archive: _core.Archive | None = None
         self._language: _core.LanguageModel | None = None  # instead of an archive
         self._state = States.UNINITIALIZED
@@ -136,10 +112,10 @@ class ClientRunner:
             *model_source(model),
             self._target,
             net_name or "model",
-            _names(start_node_names),
-            _names(end_node_names),
-            _shapes(net_input_shapes),
-            {name: _channel_axis(dims) for name, dims in (net_input_format or {}).items()},
+            names_in(start_node_names),
+            names_in(end_node_names),
+            shapes_in(net_input_shapes),
+            {name: channel_axis_in(dims) for name, dims in (net_input_format or {}).items()},
             self._messages,
         )
         self._adopt(archive)
@@ -155,6 +131,8 @@ class ClientRunner:
         """
         language = _core.LanguageModel.open(os.fsencode(har), self._target, self._messages)
         self._adopt(language or _core.Archive.open(os.fsencode(har), self._target))
+        if self._archive and self._archive.was_saved_fp_optimized():
+            self._state = States.FP_OPTIMIZED_MODEL
 
     @vendor_exceptions()
     def load_lora_weights(self, lora_weights_path: Path, lora_adapter_name: str) -> None:
@@ -177,7 +155,8 @@ class ClientRunner:
         if language := self._quantized_language("save_har"):
             language.save(os.fsencode(har_path))
         else:
-            self._model("save_har").save(os.fsencode(har_path), self._onnx_files)
+            is_fp_optimized = self._state is States.FP_OPTIMIZED_MODEL
+            self._model("save_har").save(os.fsencode(har_path), self._onnx_files, is_fp_optimized)
 
     @vendor_exceptions()
     def load_model_script(self, model_script: Path, append: bool = False) -> Hn:
@@ -233,8 +212,7 @@ class ClientRunner:
         """
         archive = self._model("analyze_noise")
         self._messages.ignore(analyze_mode=analyze_mode)
-        if data_count is not None and data_count < 1:
-            raise error("usage", f"data_count is {data_count}, but must be at least 1")
+        check_data_count(data_count)
         samples = self._samples(archive, dataset, data_count or archive.calibration_size(), "data_count")
         count = len(next(iter(samples.values())))
         ratios, advice = archive.noise(pack(samples), count, self._messages)
@@ -277,7 +255,7 @@ class ClientRunner:
             self._target,
             pack(samples),
             approximate,
-            _names(split_at),
+            names_in(split_at),
             time_axis,
             self._messages,
         )
@@ -294,7 +272,7 @@ class ClientRunner:
     ) -> Iterator[Context]:
         """Prepares one form of the model for `infer`."""
         if inference_context == InferenceContext.SDK_HAILO_HW:
-            _refuse(
+            refuse(
                 "SDK_HAILO_HW", "headrace drives no chip; SDK_QUANTIZED runs the quantized model on the CPU"
             )
         if inference_context not in _STAGES:
@@ -319,8 +297,7 @@ class ClientRunner:
         if not isinstance(context, Context):
             advice = "write `with runner.infer_context(kind) as context: runner.infer(context, data)`"
             raise error("usage", with_help(f"infer() takes a context, not {type(context).__name__}", advice))
-        if data_count is not None and data_count < 1:
-            raise error("usage", f"data_count is {data_count}, but must be at least 1")
+        check_data_count(data_count)
         stacks = context.feeder.read(dataset, data_count)
         outputs = context.feeder.run([stack[:data_count] for stack in stacks])
         return outputs[0] if len(outputs) == 1 else outputs
@@ -358,34 +335,6 @@ class ClientRunner:
             language.summary() if language else self._model("model_summary").summary(self._messages), end=""
         )
 
-    def translate_tf_model(self, *_: object, **__: object) -> NoReturn:
-        _refuse("translate_tf_model()", "convert the model with tf2onnx, and call translate_onnx_model()")
-
-    def get_keras_model(self, *_: object, **__: object) -> NoReturn:
-        _refuse("get_keras_model()", "infer() runs the model, and needs no TensorFlow")
-
-    def get_hn_model(self, *_: object, **__: object) -> NoReturn:
-        _refuse("get_hn_model()", "get_hn_dict() has the layers, with their names and shapes")
-
-    def set_hn(self, *_: object, **__: object) -> NoReturn:
-        _refuse("set_hn()", "change the graph with a model script, or in the ONNX file")
-
-    def get_params_statistics(self, *_: object, **__: object) -> NoReturn:
-        _refuse("get_params_statistics()", "analyze_noise() returns each layer's signal-to-noise ratio")
-
-    def profile(self, *_: object, **__: object) -> NoReturn:
-        _refuse("profile()", 'call headrace.profile(runner.compile(), output="report.html")')
-
-    def join(self, *_: object, **__: object) -> NoReturn:
-        _refuse("join()", "merge the ONNX files with onnx.compose, or compile each on its own")
-
-    if not TYPE_CHECKING:  # or a type checker would accept any name
-
-        def __getattr__(self, name: str) -> NoReturn:
-            advice = "docs/client-runner.md lists the methods"
-            failure = error("not-offered", with_help(f"headrace does not offer ClientRunner.{name}", advice))
-            raise _NotOffered(failure.code, str(failure))
-
     def _adopt(self, model: _core.Archive | _core.LanguageModel) -> None:
         self._archive = model if isinstance(model, _core.Archive) else None
         self._language = model if isinstance(model, _core.LanguageModel) else None
@@ -396,7 +345,7 @@ class ClientRunner:
     def _model(self, method: str) -> _core.Archive:
         if self._language:
             advice = "compile() it, and open the program with headrace.Assistant, which runs it on the CPU"
-            _refuse(f"{method}() for a language model", advice)
+            refuse(f"{method}() for a language model", advice)
         if self._archive is None:
             advice = "call translate_onnx_model() or load_har() first"
             raise error(
@@ -429,33 +378,3 @@ def _expect_quantized(model: _core.Archive | _core.LanguageModel, method: str) -
     if not model.is_quantized():
         advice = "call optimize(calib_data) first"
         raise error("runner-state", with_help(f"{method}() needs the quantized model here", advice))
-
-
-def _refuse(what: str, advice: str) -> NoReturn:
-    raise error("not-offered", with_help(f"headrace does not offer {what}", advice))
-
-
-def _names(names: str | Sequence[str] | None) -> list[str]:
-    return [] if names is None else [names] if isinstance(names, str) else list(map(str, names))
-
-
-def _shapes(shapes: Mapping[str, Sequence[int]] | Sequence[int] | None) -> dict[str, list[int]]:
-    """The shape of a model's only input needs no name, and a batch of -1 is 1."""
-    named = {} if shapes is None else shapes if isinstance(shapes, Mapping) else {"": shapes}
-    checked = {}
-    for name, shape in named.items():
-        sizes = np.asarray(shape)
-        if sizes.ndim != 1 or sizes.dtype.kind not in "iu":
-            raise error("input-shape", f"a shape in net_input_shapes is a list of integers, not {shape!r}")
-        checked[name] = [1 if (axis, size) == (0, -1) else size for axis, size in enumerate(sizes.tolist())]
-    return checked
-
-
-def _channel_axis(dims: Sequence[Dims]) -> int:
-    others = [dim for dim in dims if dim != Dims.CHANNELS]
-    usual = ([Dims.BATCH], [Dims.BATCH, Dims.WIDTH], [Dims.BATCH, Dims.HEIGHT, Dims.WIDTH])
-    if others not in usual or len(dims) != len(others) + 1 or dims[0] != Dims.BATCH:
-        _refuse(
-            "this net_input_format", "it must be BATCH, [HEIGHT,] WIDTH, with CHANNELS anywhere after BATCH"
-        )
-    return list(dims).index(Dims.CHANNELS)

@@ -1,6 +1,7 @@
 #include "dfc/client/hn_writer.h"
 
 #include <algorithm>
+#include <cctype>
 #include <nlohmann/json.hpp>
 
 #include "dfc/client/parameters.h"
@@ -15,7 +16,25 @@ std::string hn_type_of(const std::string& kind) {
   return kind == "fc" ? "dense" : kind == "mul_and_add" ? "normalization" : kind;
 }
 
-std::string hn_activation_of(const SourceGraph& graph, const SourceLayer& layer) {
+// Older opsets give a Clip's limits as attributes, and newer ones as inputs.
+std::optional<float> clip_limit(const ParsedSource& source, const SourceNode& clip,
+                                const std::string& attribute, size_t input) {
+  if (clip.attributes.contains(attribute)) return attribute_or(clip, attribute, 0.0F);
+  if (input >= clip.inputs.size()) return std::nullopt;
+  const Tensor* limit = nullptr;
+  const auto& stored = source.model.graph.initializers;
+  const auto& computed = source.imported.tensors;
+  if (const auto found = stored.find(clip.inputs[input]); found != stored.end()) {
+    limit = std::get_if<Tensor>(&found->second);
+  } else if (const auto facts = computed.find(clip.inputs[input]);
+             facts != computed.end() && facts->second.constant) {
+    limit = &*facts->second.constant;
+  }
+  return limit != nullptr && limit->size() == 1 ? std::optional(limit->to_vector<float>()[0]) : std::nullopt;
+}
+
+std::string hn_activation_of(const ParsedSource& source, const SourceLayer& layer) {
+  const SourceGraph& graph = source.model.graph;
   const auto has = [&](std::string_view op) {
     return std::ranges::any_of(layer.nodes, [&](int node) { return graph.nodes[node].op == op; });
   };
@@ -25,6 +44,12 @@ std::string hn_activation_of(const SourceGraph& graph, const SourceLayer& layer)
   if (is_gated && has("Tanh")) return has("Softplus") ? "mish" : "gelu";
   if (has("Erf")) return "gelu";
   if (has("LeakyRelu")) return "leaky";
+  for (const int index : layer.nodes) {
+    const SourceNode& node = graph.nodes[index];
+    if (node.op == "Clip" && clip_limit(source, node, "min", 1) == 0.0F &&
+        clip_limit(source, node, "max", 2) == 6.0F)
+      return "relu6";
+  }
   for (std::string op :
        {"Relu", "Sigmoid", "Tanh", "PRelu", "Clip", "HardSigmoid", "HardSwish", "Gelu", "Mish", "Swish",
         "Elu", "Selu", "Softplus", "Softsign", "Exp", "Log", "Sqrt", "Pow", "Abs"}) {
@@ -162,7 +187,7 @@ class HnWriter {
       return hn_window(attribute_or(node, name, std::vector<int64_t>()));
     };
     const bool convolves = node.op == "Conv" || node.op == "ConvTranspose";
-    HnEntry params = {{"activation", hn_activation_of(graph_, layer)}};
+    HnEntry params = {{"activation", hn_activation_of(source_, layer)}};
     if (convolves || node.op == "MaxPool" || node.op == "AveragePool") {
       params["kernel_shape"] = window("kernel_shape");
       params["strides"] = window("strides");

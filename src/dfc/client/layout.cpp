@@ -1,14 +1,15 @@
 #include "dfc/client/layout.h"
-#include "dfc/surgery/attributes.h"
 
 #include <algorithm>
 #include <numeric>
 #include <set>
 
+#include "dfc/surgery/attributes.h"
+
 namespace headrace {
 namespace {
 
-std::string channel_axis_key(const std::string& input) { return cat("channel axis of ", input); }
+std::string channel_axis_key(const std::string& tensor) { return cat("channel axis of ", tensor); }
 
 // The axis that an op takes as the channels of a tensor of this rank, if it cares.
 std::optional<int> axis_demanded_by(const SourceNode& node, int rank) {
@@ -98,8 +99,8 @@ int ChannelAxes::of(const std::string& tensor) const {
   return found == axes_.end() ? -1 : found->second;
 }
 
-void state_channel_axis(SourceModel& model, const std::string& input, int axis) {
-  model.metadata[channel_axis_key(input)] = cat(axis);
+void state_channel_axis(SourceModel& model, const std::string& tensor, int axis) {
+  model.metadata[channel_axis_key(tensor)] = cat(axis);
 }
 
 std::vector<int64_t> nhwc_sizes(const Shape& shape, int channel_axis) {

@@ -28,7 +28,7 @@ class ChannelAxes {
 };
 
 // Overrides what the ops suggest for a tensor. It is kept in the model's metadata, and so in an archive.
-void state_channel_axis(SourceModel& model, const std::string& input, int axis);
+void state_channel_axis(SourceModel& model, const std::string& tensor, int axis);
 
 // The axis of its input that each axis of a node's output stands for, if the two have one rank.
 std::vector<int> axes_kept_by(const SourceNode& node, int rank);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "dfc/script/place.h"
 #include "dfc/surgery/attributes.h"
 #include "lower/evaluate.h"
 
@@ -149,9 +150,9 @@ const LayerParameter& parameter_called(const std::string& name, std::span<const 
     keys.push_back(parameter.key(net));
     if (keys.back() == name || keys.back() == cat(net, "/", name)) return parameter;
   }
-  const std::vector<std::string> near = near_matches(name, keys, 1);
+  const std::string near = suggestion(name, keys);
   throw Error("params", cat("the model has no parameter ", ticked(name)),
-              near.empty() ? "get_params() lists them all" : cat("did you mean ", ticked(near[0]), "?"));
+              near.empty() ? "get_params() lists them all" : near);
 }
 
 // An initializer that other nodes share keeps its value for them.
