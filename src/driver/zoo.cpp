@@ -5,6 +5,7 @@
 
 #include "allocate/options.h"
 #include "base/file.h"
+#include "dfc/client/start_shapes.h"
 #include "dfc/script/translate.h"
 #include "driver/arrays.h"
 #include "driver/edits/input_steps.h"
@@ -16,6 +17,8 @@
 
 namespace headrace {
 namespace {
+
+constexpr const char* kZooDirHelp = "--zoo-dir names a checkout of hailo_model_zoo";
 
 // How each family's authors prepare images, for a file that does not say.
 std::optional<Preprocessing> usual_preprocessing(Head head) {
@@ -126,12 +129,12 @@ class ZooPlanner {
       reporter_.note("zoo-derived",
                      cat(request_.network.empty() ? "no network is named" : "no model zoo is installed",
                          ", so the recipe is worked out from the model"),
-                     request_.network.empty() ? "" : "--zoo-dir names a checkout of hailo_model_zoo");
+                     request_.network.empty() ? "" : kZooDirHelp);
     } else if (!recipe_->missing_bases.empty()) {
       reporter_.warn("zoo-derived",
                      cat("no model zoo is installed, so what ", ticked(recipe_->missing_bases[0]),
                          " would add to the recipe is worked out from the model"),
-                     "--zoo-dir names a checkout of hailo_model_zoo");
+                     kZooDirHelp);
     } else {
       reporter_.note("zoo-recipe", cat("the recipe is ", ticked(recipe_->file.string())));
     }
@@ -153,12 +156,34 @@ class ZooPlanner {
                    cat("check that the recipe is for this model, or pass --", side, "-node-names"));
   }
 
+  // The recipe's shapes are those of its own start.
+  void adopt_shapes() {
+    ParseOptions& parse = job_.options.parse;
+    if (recipe_->start_shapes.empty() || !parse.input_shapes.empty()) return;
+    const SourceGraph& graph = archive_.source.graph;
+    for (const auto& [name, sizes] : recipe_->start_shapes) {
+      const bool is_a_start = name.empty()
+                                  ? parse.start_nodes == recipe_->start_nodes
+                                  : std::ranges::count(parse.start_nodes, name) > 0 ||
+                                        std::ranges::count(graph.inputs, name, &SourcePort::name) > 0;
+      if (is_a_start) continue;
+      return reporter_.warn(
+          "zoo-nodes",
+          cat("the model does not start at ", name.empty() ? "the recipe's start nodes" : ticked(name),
+              ", so the recipe's `start_node_shapes` is not used"),
+          "check that the recipe is for this model, or pass --input-shape");
+    }
+    parse.input_shapes = recipe_->start_shapes;
+    parse = with_shapes_by_tensor(parse, graph);
+  }
+
   void choose_nodes() {
     ParseOptions& parse = job_.options.parse;
     const bool is_parsed = is_tar(*job_.model.bytes);
     if (recipe_ && !is_parsed) {
       adopt_nodes(recipe_->start_nodes, parse.start_nodes, "start");
       adopt_nodes(recipe_->end_nodes, parse.end_nodes, "end");
+      adopt_shapes();
     }
     model_ = probe();
     if (is_parsed || !parse.end_nodes.empty() || !model_.postprocessing.detects()) return;
@@ -194,7 +219,7 @@ class ZooPlanner {
     for (ScriptSource& script : scripts) {
       try {
         Reporter silent;
-        read_scripts({script}, silent);
+        load_scripts({script}, silent);
       } catch (const Error&) {
         if (zoo_.exists()) script.folder = zoo_.cfg() / "alls/generic";
       }
@@ -251,9 +276,9 @@ class ZooPlanner {
     }
     // The first lines run last, so these see what the script's own conversions give.
     job_.options.scripts.insert(job_.options.scripts.begin(), ScriptSource{"the recipe", lines});
+    // With only one mean, the note would call the images grey.
     const Shape& shape = inputs[0].type.shape;
-    wanted->mean.resize(shape[*has_image_channels_last(shape) ? 3 : 1],
-                        wanted->mean[0]);  // or it reads as grey
+    wanted->mean.resize(shape[*has_image_channels_last(shape) ? 3 : 1], wanted->mean[0]);
     reporter_.note("zoo-derived", cat("the model's images are taken to be ", *wanted),
                    "if it was trained otherwise, pass --preprocess, or --mean and --std");
   }
@@ -291,8 +316,7 @@ ZooRecipe find_zoo_recipe(const ZooRequest& request, const Options& options) {
   const Zoo zoo = Zoo::find(request.zoo_folder, request.recipe_file);
   std::optional<ZooRecipe> recipe = requested_recipe(zoo, request);
   if (!recipe && request.network.empty()) throw Error("usage", "a network's name or --yaml is needed");
-  if (!recipe)
-    throw Error("zoo-dir", "no model zoo is installed", "--zoo-dir names a checkout of hailo_model_zoo");
+  if (!recipe) throw Error("zoo-dir", "no model zoo is installed", kZooDirHelp);
   recipe->script = zoo.script_of(*recipe, options.target.value_or("hailo8"), request.for_performance);
   return *recipe;
 }

@@ -14,7 +14,7 @@ import detectors
 import headrace
 from directives import read_index
 from scenery import pictures
-from support import reference, snr
+from support import Net, reference, snr
 
 PIXELS = pictures(8, 64)
 ENDS = [f"/model.23/cv{side}.{level}/cv{side}.{level}.2/Conv" for level in range(3) for side in (2, 3)]
@@ -183,6 +183,45 @@ def test_images_reach_the_model_in_its_stated_order_through_a_colour_swap(cli, t
     assert "preprocess  BGR," in cli("zoo", "optimize", "mine", *STAGE, "--model-script=mine.alls").stdout
 
 
+def test_a_pasted_recipe_means_the_same(cli, tmp_path):
+    recipe = "parser:\u00a0\n\u00a0 nodes:\u00a0[null, [last]]\n\u200bnetwork\u00a0: {network_name: ours}\n"
+    for encoding in ("utf-8", "utf-16"):
+        (tmp_path / "mine.yaml").write_text(recipe, encoding)
+        shown = cli.json("zoo", "info", "--yaml=mine.yaml")
+        assert (shown["name"], shown["end_nodes"]) == ("ours", ["last"])
+
+
+@pytest.mark.parametrize(
+    ("parser", "flags", "shape", "warns"),
+    [
+        ("start_node_shapes: [1, 3, 6, 10]", [], [1, 3, 6, 10], False),
+        ("start_node_shapes: {x: [-1, 3, 6, 10]}", [], [1, 3, 6, 10], False),
+        ("nodes: [last, null], start_node_shapes: {last: [1, 4, 6, 10]}", [], [1, 4, 6, 10], False),
+        ("start_node_shapes: [1, 3, 6, 10]", ["--input-shape=x=1,3,5,5"], [1, 3, 5, 5], False),
+        ("start_node_shapes: [1, 3, 6, 10]", ["--start-node-names=last"], [1, 4, 8, 8], True),
+        ("start_node_shapes: {images: [1, 3, 6, 10]}", [], [1, 3, 8, 8], True),
+    ],
+)
+def test_start_node_shapes_are_used_or_reported(parser, flags, shape, warns, cli, tmp_path):
+    net = Net()
+    net.save(
+        tmp_path / "best.onnx", net.conv(net.conv(net.input("x", [1, 3, 8, 8]), 3, 4), 4, 4, name="last")
+    )
+    (tmp_path / "mine.yaml").write_text(f"parser: {{{parser}}}")
+    result = cli("zoo", "parse", "--yaml=mine.yaml", "--ckpt=best.onnx", "--json", *flags)
+    assert [port["shape"] for port in json.loads(result.stdout)["inputs"]] == [shape]
+    assert bool(re.search(r"warning\[zoo-nodes\].*`start_node_shapes` is not used", result.stderr)) == warns
+
+
+def test_a_faulty_nms_file_is_not_looked_for_in_the_zoo(cli, train, zoo, tmp_path):
+    train(1)
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/nms.json").write_text('{"nms_iou_th": 70}')
+    (tmp_path / "mine/net.alls").write_text('nms_postprocess("nms.json", meta_arch=yolov8)')
+    flags = ["tiny", *STAGE, "--zoo-dir", zoo, "--model-script=mine/net.alls"]
+    cli.fails("zoo", "compile", *flags, code="script-argument", says="from 0 to 1")
+
+
 def test_an_installed_zoo_is_found(cli, zoo):
     cli.fails("zoo", "info", "tiny", code="zoo-dir", says="no model zoo is installed")
     shown = json.loads(cli("zoo", "info", "tiny", "--json", env={"PYTHONPATH": str(zoo)}).stdout)
@@ -199,6 +238,9 @@ def test_an_installed_zoo_is_found(cli, zoo):
         ("base: [base/absent.yaml]", "based on `base/absent.yaml`"),
         ("base: [base/yolo.yaml]", "the script `absent.alls`"),
         ("parser: {nodes: [null, {a: b}]}", "wrong kind"),
+        ("parser: {nodes: [a, b, c]}", "not [start nodes, [end nodes]]"),
+        ("parser: {start_node_shapes: {x: [1, 3, -1, -1]}}", "below 1 in `start_node_shapes`"),
+        ("parser: {start_node_shapes: large}", "wrong kind"),
         ("base: [", "cannot be read"),
         ("words", "is no recipe"),
     ],

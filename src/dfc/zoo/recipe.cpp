@@ -1,11 +1,14 @@
 // Reading a network's YAML file, with those that it is based on.
 #include <yaml-cpp/yaml.h>
 
+#include <algorithm>
 #include <map>
+#include <span>
 
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text_file.h"
+#include "dfc/script/place.h"
 #include "dfc/zoo/zoo.h"
 
 namespace headrace {
@@ -13,6 +16,23 @@ namespace {
 
 // Real recipes have up to ten or so, and a cycle has no end.
 constexpr int kMaxRecipeFiles = 100;
+
+Error faulty_recipe(const std::filesystem::path& file, std::string_view fault) {
+  return {"zoo-recipe", cat(ticked(file.string()), " ", fault),
+          "compare it with one in the zoo's `networks`"};
+}
+
+// Pasted text has no-break spaces and marks that do not show, which YAML would take as part of a key.
+std::string with_plain_spaces(std::string_view text) {
+  std::string plain;
+  while (!text.empty()) {
+    const TypedCharacter typed = first_character(text);
+    if (typed.plain != TypedCharacter::kInvisible)
+      plain += typed.plain == ' ' ? " " : text.substr(0, typed.bytes);
+    text.remove_prefix(typed.bytes);
+  }
+  return plain;
+}
 
 // The files of one recipe. A file overrides its bases, and a later base an earlier one.
 class RecipeFiles {
@@ -48,14 +68,15 @@ class RecipeFiles {
   }
 
   void add(const std::filesystem::path& file) {
-    if (++opened_ > kMaxRecipeFiles) throw refusal(file, "is among its own bases");
+    if (++opened_ > kMaxRecipeFiles) throw faulty_recipe(file, "is among its own bases");
     try {
-      const YAML::Node content = YAML::Load(plain_yaml(read_file(file).text()));
-      if (!content.IsMap()) throw refusal(file, "is no recipe: it has no keys such as `base` and `network`");
+      const YAML::Node content = YAML::Load(plain_yaml(with_plain_spaces(as_utf8(read_file(file).text()))));
+      if (!content.IsMap())
+        throw faulty_recipe(file, "is no recipe: it has no keys such as `base` and `network`");
       for (const std::string& base : list<std::string>(content["base"])) add_base(base, file);
       files_.push_back(content);
     } catch (const YAML::Exception& error) {
-      throw refusal(file, cat("cannot be read: ", printable(error.what())));
+      throw faulty_recipe(file, cat("cannot be read: ", printable(error.what())));
     }
   }
 
@@ -65,13 +86,8 @@ class RecipeFiles {
         return add(folder / base);
     }
     if (zoo_.exists())
-      throw refusal(file, cat("is based on ", ticked(base), ", which the zoo does not have"));
+      throw faulty_recipe(file, cat("is based on ", ticked(base), ", which the zoo does not have"));
     missing_.push_back(base);
-  }
-
-  static Error refusal(const std::filesystem::path& file, std::string_view fault) {
-    return {"zoo-recipe", cat(ticked(file.string()), " ", fault),
-            "compare it with one in the zoo's `networks`"};
   }
 
   const Zoo& zoo_;
@@ -92,12 +108,33 @@ ResizeMode resize_mode_in(const RecipeFiles& files) {
                                                                            : ResizeMode::stretch;
 }
 
+// As for ClientRunner's `net_input_shapes`, a batch of -1 is 1.
+std::map<std::string, std::vector<int64_t>> start_shapes_in(const RecipeFiles& files,
+                                                            const std::filesystem::path& file) {
+  const YAML::Node given = files.find({"parser", "start_node_shapes"});
+  std::map<std::string, std::vector<int64_t>> shapes;
+  if (given.IsMap()) {
+    shapes = given.as<decltype(shapes)>();
+  } else if (!given.IsNull()) {
+    shapes[""] = given.as<std::vector<int64_t>>();
+  }
+  for (auto& [name, sizes] : shapes) {
+    if (!sizes.empty() && sizes[0] == -1) sizes[0] = 1;
+    if (std::ranges::any_of(sizes, [](int64_t size) { return size < 1; }))
+      throw faulty_recipe(file,
+                          cat("or a base of it has a size below 1 in `start_node_shapes`: ", join(sizes)));
+  }
+  return shapes;
+}
+
 }  // namespace
 
 ZooRecipe Zoo::read_recipe(const std::filesystem::path& file) const {
   const RecipeFiles files(*this, file);
   try {
     const YAML::Node nodes = files.find({"parser", "nodes"});
+    if (!nodes.IsNull() && (!nodes.IsSequence() || nodes.size() > 2))
+      throw faulty_recipe(file, "or a base of it has `nodes` that are not [start nodes, [end nodes]]");
     const auto nodes_at = [&](int side) {
       return RecipeFiles::list<std::string>(nodes.IsNull() ? nodes : nodes[side]);
     };
@@ -111,15 +148,14 @@ ZooRecipe Zoo::read_recipe(const std::filesystem::path& file) const {
             .script = files.text({"paths", "alls_script"}),
             .start_nodes = nodes_at(0),
             .end_nodes = nodes_at(1),
+            .start_shapes = start_shapes_in(files, file),
             .resize_mode = files.missing().empty() ? std::optional(resize_mode_in(files)) : std::nullopt,
             .mean = normalization("mean_list"),
             .std = normalization("std_list"),
             .missing_bases = files.missing()};
   } catch (const YAML::Exception& error) {
-    throw Error("zoo-recipe",
-                cat(ticked(file.string()),
-                    " or a base of it has a value of the wrong kind: ", printable(error.what())),
-                "compare it with one in the zoo's `networks`");
+    throw faulty_recipe(file,
+                        cat("or a base of it has a value of the wrong kind: ", printable(error.what())));
   }
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -18,6 +19,8 @@ struct ZooRecipe {
   std::string script;      // a file's name, or a path
   std::vector<std::string> start_nodes;
   std::vector<std::string> end_nodes;
+  // By start node or input. The shape of the only one may have no name.
+  std::map<std::string, std::vector<int64_t>> start_shapes;
   std::optional<ResizeMode> resize_mode;
   std::vector<float> mean;
   std::vector<float> std;
