@@ -19,13 +19,23 @@ endif()
 
 add_custom_target(unit_tests)
 
-# One executable a folder, linked against that folder and those that its tests need.
+# headrace_tests(FOLDER [folders...] [ONLY sources...])
+#
+# One executable a folder, linked against that folder and those that its tests need. With ONLY, it compiles those
+# of the folder's sources itself, and so needs none of what the rest of the folder is built on.
 function(headrace_tests folder)
+  cmake_parse_arguments(ARG "" "" ONLY ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   if(NOT sources OR NOT folder IN_LIST HEADRACE_FOLDERS)
     return()
   endif()
-  set(folders ${folder} ${ARGN})
+  set(folders ${ARG_UNPARSED_ARGUMENTS})
+  if(ARG_ONLY)
+    list(TRANSFORM ARG_ONLY PREPEND ${PROJECT_SOURCE_DIR}/src/${folder}/)
+    list(APPEND sources ${ARG_ONLY})
+  else()
+    list(PREPEND folders ${folder})
+  endif()
   list(TRANSFORM folders PREPEND headrace_)
   add_executable(test_${folder} ${sources})
   target_include_directories(test_${folder} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
@@ -73,6 +83,7 @@ headrace_tests(quant grouped)
 headrace_tests(allocate emulator)
 headrace_tests(emulator)
 headrace_tests(llm grouped)
+headrace_tests(server base ONLY queue.cpp stop_signal.cpp)
 
 if(TARGET headrace_emulator)
   target_compile_definitions(test_allocate PRIVATE HEADRACE_TRIAL_SHARE=$<IF:$<CONFIG:Address>,10,1>)

@@ -1,5 +1,7 @@
 #include "server/queue.h"
 
+#include <chrono>
+
 #include "base/text.h"
 #include "server/bounds.h"
 #include "server/http.h"

@@ -20,7 +20,8 @@ class RequestQueue {
     Place(const Place&) = delete;
     Place& operator=(const Place&) = delete;
 
-    // Returns true at its turn, or false soon after `is_wanted` does.
+    // Returns true at its turn, or false soon after `is_wanted` does. That is called with the queue locked,
+    // so it must not block.
     bool wait(FunctionRef<bool()> is_wanted) const;
 
    private:
