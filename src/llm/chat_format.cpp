@@ -9,11 +9,6 @@ ChatFormat::ChatFormat(const Program& program)
 
 std::string_view ChatFormat::name() const { return markers_of(style_->family).family_name; }
 
-std::string_view ChatFormat::default_system() const {
-  const std::optional<std::string>& text = style_->default_system;
-  return text ? std::string_view(*text) : std::string_view();
-}
-
 void ChatFormat::check_supported() const {
   if (style_->family == ChatFamily::none) throw chat_refusal(*style_);
 }

@@ -23,8 +23,6 @@ class ChatFormat {
 
   // "ChatML" or "Llama 3". Empty if there is no supported template.
   std::string_view name() const;
-  // What a chat that opens with no system message gets. Empty if none.
-  std::string_view default_system() const;
   // Throws Error `chat-template` if there is no supported template.
   void check_supported() const;
 

@@ -55,12 +55,11 @@ std::span<const float> DecoderSession::append(std::span<const Token> more, GoesO
   return logits;
 }
 
-void DecoderSession::score(std::span<const Token> text, LogitsListener listener, Observer observer) {
+void DecoderSession::score(std::span<const Token> text, LogitsListener listener) {
   tokens_.clear();
   check_tokens(text);
   for (int64_t first = 0; first < std::ssize(text); first += sizes_.chunk)
-    listener(first,
-             run("score", text.subspan(first, std::min(sizes_.chunk, std::ssize(text) - first)), observer));
+    listener(first, run("score", text.subspan(first, std::min(sizes_.chunk, std::ssize(text) - first)), {}));
 }
 
 void DecoderSession::check_tokens(std::span<const Token> more) const {

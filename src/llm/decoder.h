@@ -30,7 +30,6 @@ class DecoderSession {
 
   const DecoderSizes& sizes() const { return sizes_; }
   int threads() const { return session_.threads(); }
-  std::span<const Token> tokens() const { return tokens_; }
 
   // Keeps as much of the cache as `text` begins with, but for the last token, whose logits are not stored.
   // Returns how many tokens it kept. With no text it forgets everything.
@@ -41,9 +40,8 @@ class DecoderSession {
   // one token, and of `prefill` for more. Throws Error `context-length` or `index-range`.
   std::span<const float> append(std::span<const Token> more, GoesOn goes_on = {}, Observer observer = {});
 
-  // Forgets everything, and reads `text` a chunk at a time. The observer sees the layers of `score`. Throws
-  // as append does.
-  void score(std::span<const Token> text, LogitsListener listener, Observer observer = {});
+  // Forgets everything, and reads `text` a chunk at a time. Throws as append does.
+  void score(std::span<const Token> text, LogitsListener listener);
 
  private:
   void check_tokens(std::span<const Token> more) const;

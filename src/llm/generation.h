@@ -45,7 +45,6 @@ class Generation {
              const GenerationOptions& options);
 
   bool is_over() const { return is_over_; }
-  const Reply& reply() const { return reply_; }
 
   // Reads what the decoder lacks of the text, draws a token, and returns the characters that this settles.
   // `goes_on` is asked before each run of the model, and may cancel the reply.

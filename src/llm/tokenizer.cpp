@@ -122,8 +122,6 @@ int64_t Tokenizer::size() const { return parts_->pairs.size(); }
 
 std::optional<Token> Tokenizer::begin_token() const { return parts_->begin; }
 
-std::span<const Token> Tokenizer::end_tokens() const { return parts_->ends; }
-
 bool Tokenizer::is_end(Token token) const {
   return std::find(parts_->ends.begin(), parts_->ends.end(), token) != parts_->ends.end();
 }

@@ -38,8 +38,7 @@ class Tokenizer {
 
   // What the tokenizer puts before a text. Of the supported families, only Llama 3 has one.
   std::optional<Token> begin_token() const;
-  // Those that end a reply, by generation_config.json, config.json and the chat format.
-  std::span<const Token> end_tokens() const;
+  // Whether it ends a reply, by generation_config.json, config.json or the chat format.
   bool is_end(Token token) const;
 
  private:

@@ -78,8 +78,8 @@ TEST(DecoderSession, GivesTheSameBitsHoweverATextIsRead) {
       ASSERT_TRUE(matches_up_to(length)) << length << " tokens, one by one, at " << bits << " bits";
     for (int trial = 0; trial < 30; ++trial) {
       // Another text leaves its rows in the cache.
-      decoder.rewind_to(std::span(whole).first(random() % kContext));
-      decoder.append(random_text(random, kContext - decoder.tokens().size()));
+      const int64_t kept = decoder.rewind_to(std::span(whole).first(random() % kContext));
+      decoder.append(random_text(random, kContext - kept));
       const size_t length = 1 + random() % kContext;
       ASSERT_TRUE(matches_up_to(length)) << length << " tokens, at " << bits << " bits";
     }

@@ -16,8 +16,6 @@ from tokenizers import pre_tokenizers as pre
 # "llama" is Llama 3, with its RoPE scaling. "smollm2" has that architecture, with ChatML.
 FAMILIES = ("qwen2", "qwen3", "llama", "smollm2")
 
-DEFAULT_SYSTEM = "You are a tiny model."
-
 CHATML_TEMPLATE = """\
 {%- if messages[0].role != 'system' %}
     {{- '<|im_start|>system\\nYou are a tiny model.<|im_end|>\\n' }}

@@ -54,7 +54,6 @@ class Assistant {
 
   // These never wait for a generation.
   const LanguageFacts& facts() const { return facts_; }
-  const Tokenizer& tokenizer() const { return tokenizer_; }
   const ChatFormat& chat_format() const { return chat_format_; }
   std::string engine() const;                 // "avx2, 2 threads"
   std::vector<std::string> adapters() const;  // their names, in order
