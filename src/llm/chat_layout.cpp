@@ -30,6 +30,11 @@ ChatMarkers markers_of(ChatFamily family) {
   return {};
 }
 
+std::array<std::string_view, 4> special_texts(const ChatStyle& style) {
+  const ChatMarkers markers = markers_of(style.family);
+  return {markers.turn_start, markers.role_end, markers.turn_end, style.opening};
+}
+
 std::vector<PromptPiece> lay_out_chat(const ChatStyle& style, std::span<const Message> messages,
                                       bool may_reason) {
   const ChatMarkers markers = markers_of(style.family);

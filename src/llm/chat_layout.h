@@ -1,6 +1,8 @@
 // How a style lays a chat out as text. Prompts are made with it, and templates are checked against it.
 #pragma once
 
+#include <array>
+
 #include "llm/chat_format.h"
 #include "llm/stored_text.h"
 
@@ -17,6 +19,9 @@ struct ChatMarkers {
 };
 
 ChatMarkers markers_of(ChatFamily family);
+
+// The texts that the style lays out as special tokens. Any of them may be empty.
+std::array<std::string_view, 4> special_texts(const ChatStyle& style);
 
 struct PromptPiece {
   std::string text;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "llm/unicode.h"
 
 namespace headrace {
 namespace {
@@ -32,8 +33,8 @@ CharacterStart character_at(std::string_view bytes) {
 void check_stop_strings(const std::vector<std::string>& stops) {
   for (const std::string& stop : stops) {
     if (stop.empty()) throw Error("usage", "a stop string is empty, and would end every reply at once");
-    ReplyText plain({});
-    if (plain.add(stop) != stop) throw Error("usage", cat("the stop string ", ticked(stop), " is not UTF-8"));
+    if (valid_utf8_prefix(stop) != stop.size())
+      throw Error("usage", cat("the stop string ", ticked(stop), " is not UTF-8"));
   }
 }
 

@@ -7,7 +7,7 @@ import socket
 import subprocess
 import threading
 
-from support import ROOT, Cli
+from support import CLI, Cli
 from talkers import write_adapter
 from tiny_llm import write_model, write_safetensors
 
@@ -35,12 +35,11 @@ class Served:
     """It must end with status 0 when the block does."""
 
     def __init__(self, folder, *arguments, env=None, model="tiny.hrp", adapters=MODELS[1:]):
-        program = os.environ.get("HEADRACE_CLI", ROOT / "build/bin/headrace")
         loras = [word for name in adapters for word in ("--lora", f"{name}={name}")]
         flags = ["--port", "0", "--threads", "1", "--json", "-v"]
         inherited = {name: value for name, value in os.environ.items() if name != "HEADRACE_API_KEY"}
         self.process = subprocess.Popen(
-            [program, "serve", model, *loras, *flags, *arguments],
+            [CLI, "serve", model, *loras, *flags, *arguments],
             cwd=folder,
             env=inherited | (env or {}),
             stdout=subprocess.PIPE,

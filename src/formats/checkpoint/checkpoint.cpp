@@ -65,17 +65,18 @@ DecoderConfig read_decoder_config(const JsonFile& file) {
     throw unsupported_checkpoint("weights that another tool has quantized");
 
   constexpr int64_t kQwen3HeadSize = 128;
+  const bool is_qwen3 = config.architecture == "qwen3";
   config.blocks = config_size(file, "num_hidden_layers");
   config.width = config_size(file, "hidden_size");
   config.hidden = config_size(file, "intermediate_size");
   config.heads = config_size(file, "num_attention_heads");
   config.cache_heads = config_size(file, "num_key_value_heads", config.heads);
-  config.head_size = config_size(
-      file, "head_dim", config.architecture == "qwen3" ? kQwen3HeadSize : config.width / config.heads);
+  config.head_size = config_size(file, "head_dim", is_qwen3 ? kQwen3HeadSize : config.width / config.heads);
   config.vocabulary = config_size(file, "vocab_size");
   config.longest_context = config_size(file, "max_position_embeddings");
   config.norm_epsilon = file.get("rms_norm_eps", 1e-6F);
   config.ties_embeddings = file.get("tie_word_embeddings", false);
+  config.norms_heads = is_qwen3;
   if (config.heads % config.cache_heads != 0)
     throw file.fault(
         cat("has ", config.heads, " heads, which cannot share ", config.cache_heads, " of the cache"));

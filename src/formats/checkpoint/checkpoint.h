@@ -5,7 +5,7 @@
 
 namespace headrace {
 
-// The sizes of a decoder in the manner of Llama. What else tells the families apart shows in their tensors.
+// A decoder in the manner of Llama. Which of its layers have biases shows in its tensors.
 struct DecoderConfig {
   std::string architecture;
   int64_t blocks = 0;
@@ -19,6 +19,7 @@ struct DecoderConfig {
   float norm_epsilon = 0;
   std::vector<float> frequencies;  // of the rotary embedding
   bool ties_embeddings = false;
+  bool norms_heads = false;  // of the queries and the keys
 };
 
 struct Checkpoint {

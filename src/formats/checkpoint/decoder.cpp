@@ -146,7 +146,7 @@ class DecoderWriter {
   }
 
   ValueId norm_heads(const std::string& module, ValueId x) {
-    if (config_.architecture != "qwen3") return x;
+    if (!config_.norms_heads) return x;
     const ValueId heads = add(module, ".split", Reshape{{-1, config_.head_size}}, {x});
     return add(module, ".join", Reshape{{-1, graph_.shape(x)[1]}}, {norm(module, heads)});
   }

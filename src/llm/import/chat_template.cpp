@@ -88,9 +88,7 @@ ChatStyle matching_style(const JinjaNode& whole, const std::map<std::string, std
 }
 
 void check_markers(const ChatStyle& style, const std::vector<AddedToken>& added) {
-  const ChatMarkers markers = markers_of(style.family);
-  for (const std::string_view marker :
-       {markers.turn_start, markers.role_end, markers.turn_end, std::string_view(style.opening)}) {
+  for (const std::string_view marker : special_texts(style)) {
     const auto is_marker = [&](const AddedToken& token) { return token.text == marker; };
     if (!marker.empty() && std::none_of(added.begin(), added.end(), is_marker))
       throw TemplateFault(cat("has the marker ", ticked(marker), ", which is no token"));

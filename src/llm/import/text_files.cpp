@@ -84,13 +84,10 @@ std::vector<Attachment> read_text_files(const std::string& folder, int64_t vocab
   std::set<int32_t> ends;
   add_end_tokens(root / "generation_config.json", vocabulary, ends);
   add_end_tokens(root / "config.json", vocabulary, ends);
-  const ChatMarkers markers = markers_of(style.family);
   for (AddedToken& added : tokenizer.added) {
     // Some files do not call the markers special, which would let a message forge a turn.
-    for (const std::string_view marker :
-         {markers.turn_start, markers.role_end, markers.turn_end, std::string_view(style.opening)})
-      added.is_special = added.is_special || added.text == marker;
-    if (added.text == markers.turn_end) ends.insert(added.token);
+    if (std::ranges::count(special_texts(style), added.text) > 0) added.is_special = true;
+    if (added.text == markers_of(style.family).turn_end) ends.insert(added.token);
   }
   tokenizer.end_tokens.assign(ends.begin(), ends.end());
 
