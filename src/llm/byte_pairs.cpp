@@ -1,5 +1,6 @@
 #include "llm/byte_pairs.h"
 
+#include <algorithm>
 #include <functional>
 #include <numeric>
 #include <queue>

@@ -1,5 +1,6 @@
 #include "llm/generation.h"
 
+#include <algorithm>
 #include <chrono>
 
 #include "llm/decoder.h"

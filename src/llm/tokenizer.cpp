@@ -1,5 +1,6 @@
 #include "llm/tokenizer.h"
 
+#include <algorithm>
 #include <bitset>
 #include <set>
 

@@ -61,8 +61,8 @@ class Assistant {
   std::vector<Token> prompt_of(const Request& request) const;
   // Throws Error `lora-name` for an adapter that is not loaded.
   void check_adapter(const std::string& name) const;
-  // Throws what `generate` would, but for nothing that the listener does: Error `usage`, `context-length`,
-  // `lora-name`, and the chat format's errors.
+  // Throws what `generate` would for a bad request: Error `usage`, `context-length`, `lora-name`, and the
+  // chat format's errors.
   void check(const Request& request) const;
 
   // It replaces any other of that name.

@@ -1,5 +1,7 @@
 #include "driver/language/client_model.h"
 
+#include <utility>
+
 #include "base/file.h"
 #include "driver/language/stages.h"
 #include "driver/open.h"
@@ -28,7 +30,7 @@ std::optional<ClientLanguageModel> ClientLanguageModel::open(const std::string& 
   }
   const std::optional<Mapping> mapping = std::exchange(model.program_.mapping, std::nullopt);
   model.target_ = target.value_or(mapping ? mapping->hardware.name : "hailo8");
-  load_target(model.target_);
+  load_target(model.target_);  // refuses an unknown one before the long work
   return model;
 }
 

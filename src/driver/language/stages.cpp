@@ -1,5 +1,6 @@
 #include "driver/language/stages.h"
 
+#include <algorithm>
 #include <filesystem>
 
 #include "driver/language/windows.h"

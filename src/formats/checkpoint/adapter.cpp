@@ -142,7 +142,7 @@ void carry_adapter(Program& program, const std::string& name, const std::string&
   if (name.empty() || name.find_first_of("=/") != std::string::npos || printable(name) != name)
     throw Error("usage", cat(ticked(name), " cannot be an adapter's name"), "give a word with no `=` or `/`");
   const PeftFiles files = open_peft_folder(folder);
-  slot_tensors(files, program, reporter);
+  slot_tensors(files, program, reporter);  // refuses one that could not be loaded
   for (const auto& [kind, bytes] :
        {std::pair(kCarriedConfig, files.config), {kCarriedWeights, files.weights}}) {
     const std::string key = cat(kind, name);

@@ -1,5 +1,6 @@
 #include "formats/checkpoint/checkpoint.h"
 
+#include <algorithm>
 #include <cmath>
 #include <filesystem>
 #include <numbers>

@@ -1,5 +1,6 @@
 #include "formats/checkpoint/decoder.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 

@@ -1,7 +1,9 @@
 #include "formats/checkpoint/json_file.h"
 
+#include <cmath>
 #include <map>
 #include <nlohmann/json.hpp>
+#include <tuple>
 
 #include "base/file.h"
 #include "base/json_depth.h"

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
@@ -69,6 +70,7 @@ Tensor merged_matrix(const Tensor& base, const LoraLayer& layer, ThreadPool& poo
   const std::vector<float> down = layer.down.to_vector<float>();
   std::vector<float> up = layer.up.to_vector<float>();
   for (float& weight : up) weight = static_cast<float>(weight * layer.scale);
+  // These refuse NaN and infinity.
   largest_weight(down, layer.module);
   largest_weight(up, layer.module);
 

@@ -1,6 +1,8 @@
 // adapter_config.json, with the meaning that PEFT gives it on loading.
 #pragma once
 
+#include <map>
+
 #include "base/bytes.h"
 #include "formats/checkpoint/json_file.h"
 

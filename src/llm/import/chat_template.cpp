@@ -1,5 +1,7 @@
 #include "llm/import/chat_template.h"
 
+#include <algorithm>
+
 #include "llm/chat_layout.h"
 #include "llm/import/jinja.h"
 

@@ -1,5 +1,7 @@
 #include "llm/import/jinja.h"
 
+#include <cstdlib>
+
 #include "base/text.h"
 #include "llm/import/jinja_values.h"
 

@@ -1,5 +1,7 @@
 #include "llm/import/jinja_values.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "llm/unicode.h"
 

@@ -1,6 +1,7 @@
 #include "quant/grouped/nearest.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 
