@@ -186,6 +186,18 @@ def test_mistakes_are_explained(home, words, code, says):
         ({"intermediate_size": 128}, "checkpoint-read", "[128,64]"),
         ({"num_key_value_heads": 3}, "checkpoint-read", "cannot share"),
         ({"hidden_size": "wide"}, "checkpoint-read", "hidden_size"),
+        ({"num_hidden_layers": 1}, "checkpoint-read", "1 block, but its weights also have `model.layers.1."),
+        ({"num_hidden_layers": 2.5}, "checkpoint-read", "2.5 for `num_hidden_layers`, not a whole number"),
+        ({"rms_norm_eps": -1}, "checkpoint-read", "-1 for `rms_norm_eps`"),
+        ({"rms_norm_eps": 1e300}, "checkpoint-read", "1e+300 for `rms_norm_eps`"),
+        ({"rope_scaling": {"type": "linear", "factor": -2}}, "checkpoint-read", "impossible RoPE"),
+        ({"rope_parameters": {"partial_rotary_factor": 0.5}}, "checkpoint-unsupported", "partial rotary"),
+        ({"rope_parameters": {}, "rope_scaling": {"type": "yarn"}}, "checkpoint-unsupported", "`yarn`"),
+        (
+            {"rope_parameters": {}, "rope_scaling": {"type": "linear", "factor": 2}},
+            "checkpoint-read",
+            "`rope_parameters` and `rope_scaling`, which disagree",
+        ),
     ],
 )
 def test_a_config_that_does_not_fit_is_refused(cli, settings, code, says):

@@ -56,6 +56,18 @@ def test_float_logits_match_numpy(tmp_path, family, form):
     assert snr(model.logits(tokens), headrace.Assistant(headrace.load(tmp_path)).logits(tokens)) > 60
 
 
+@pytest.mark.parametrize("keeps_older", [False, True])
+def test_rope_settings_under_their_newer_key(tmp_path, keeps_older):
+    model = write_model(tmp_path, "llama", rope_theta=500.0)
+    config = dict(model.config)
+    config["rope_parameters"] = config["rope_scaling"] | {"rope_theta": config.pop("rope_theta")}
+    if not keeps_older:
+        del config["rope_scaling"]
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    tokens = some_tokens(model)
+    assert snr(model.logits(tokens), headrace.Assistant(headrace.load(tmp_path)).logits(tokens)) > 60
+
+
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize(("bits", "slack"), [(8, 5), (4, 0)])
 def test_a_saved_program_loses_what_rounding_its_weights_would(tmp_path, family, bits, slack):

@@ -36,23 +36,44 @@ double slowed_as_llama3(double frequency, const JsonFile& scaling) {
   return frequency * (kept + (1 - kept) / scaling.get<double>("factor"));
 }
 
-std::vector<float> rotary_frequencies(const JsonFile& config, int64_t head_size) {
-  const JsonFile rope = config.inner(config.has("rope_parameters") ? "rope_parameters" : "rope_scaling");
+// `usual_base` is for settings that name none.
+std::vector<float> frequencies_of(const JsonFile& rope, double usual_base, int64_t head_size) {
   const auto kind = rope.get("rope_type", rope.get<std::string>("type", "default"));
   if (kind != "default" && kind != "linear" && kind != "llama3")
     throw unsupported_checkpoint(cat("the RoPE scaling ", ticked(kind)));
-  if (rope.get("partial_rotary_factor", config.get("partial_rotary_factor", 1.0)) != 1)
-    throw unsupported_checkpoint("a partial rotary embedding");
-  const double base = rope.get("rope_theta", config.get("rope_theta", 10000.0));
+  const double base = rope.get("rope_theta", usual_base);
   std::vector<float> frequencies;
   for (int64_t channel = 0; channel < head_size; channel += 2) {
     double frequency = std::pow(base, -static_cast<double>(channel) / static_cast<double>(head_size));
     if (kind == "linear") frequency /= rope.get<double>("factor");
     if (kind == "llama3") frequency = slowed_as_llama3(frequency, rope);
-    if (!std::isnormal(frequencies.emplace_back(frequency)))
-      throw config.fault("has impossible RoPE settings");
+    if (!std::isnormal(frequencies.emplace_back(frequency)) || frequency < 0)
+      throw rope.fault("has impossible RoPE settings");
   }
   return frequencies;
+}
+
+// `transformers` 5 writes `rope_parameters`, and earlier versions `rope_scaling`. Model cards have users add
+// the older key by hand, so a file may have both.
+std::vector<float> rotary_frequencies(const JsonFile& config, int64_t head_size) {
+  const JsonFile newer = config.inner("rope_parameters");
+  const JsonFile older = config.inner("rope_scaling");
+  for (const JsonFile& settings : {config, newer, older}) {
+    if (settings.get("partial_rotary_factor", 1.0) != 1)
+      throw unsupported_checkpoint("a partial rotary embedding");
+  }
+  const double base = newer.get("rope_theta", config.get("rope_theta", 10000.0));
+  std::vector<float> frequencies =
+      frequencies_of(config.has("rope_parameters") ? newer : older, base, head_size);
+  if (config.has("rope_scaling") && frequencies_of(older, base, head_size) != frequencies)
+    throw config.fault("has `rope_parameters` and `rope_scaling`, which disagree", "keep only one of them");
+  return frequencies;
+}
+
+float norm_epsilon_of(const JsonFile& config) {
+  const double epsilon = config.get("rms_norm_eps", 1e-6);
+  if (epsilon < 0 || epsilon > 1) throw config.fault(cat("gives ", epsilon, " for `rms_norm_eps`"));
+  return static_cast<float>(epsilon);
 }
 
 DecoderConfig read_decoder_config(const JsonFile& file) {
@@ -75,7 +96,7 @@ DecoderConfig read_decoder_config(const JsonFile& file) {
   config.head_size = config_size(file, "head_dim", is_qwen3 ? kQwen3HeadSize : config.width / config.heads);
   config.vocabulary = config_size(file, "vocab_size");
   config.longest_context = config_size(file, "max_position_embeddings");
-  config.norm_epsilon = file.get("rms_norm_eps", 1e-6F);
+  config.norm_epsilon = norm_epsilon_of(file);
   config.ties_embeddings = file.get("tie_word_embeddings", false);
   config.norms_heads = is_qwen3;
   if (config.heads % config.cache_heads != 0)
@@ -108,6 +129,18 @@ std::set<std::string> weight_files(const std::filesystem::path& folder) {
   return files;
 }
 
+// A tensor that is missing is found when the decoder is built, but one that is left over would not be.
+void refuse_extra_blocks(const Checkpoint& checkpoint) {
+  const std::string block = cat("model.layers.", checkpoint.config.blocks, ".");
+  const auto extra = checkpoint.tensors.lower_bound(block);
+  if (extra == checkpoint.tensors.end() || !extra->first.starts_with(block)) return;
+  throw Error(
+      "checkpoint-read",
+      cat("the config of ", ticked(checkpoint.folder), " calls for ",
+          count_of(checkpoint.config.blocks, "block"), ", but its weights also have ", ticked(extra->first)),
+      "mend `num_hidden_layers`; to drop blocks, load the model and save it again with `save_pretrained`");
+}
+
 }  // namespace
 
 Checkpoint read_checkpoint(const std::string& folder) {
@@ -121,6 +154,7 @@ Checkpoint read_checkpoint(const std::string& folder) {
   Checkpoint checkpoint = {folder, read_decoder_config(JsonFile(root / "config.json", "checkpoint-read"))};
   for (const std::string& file : weight_files(root))
     checkpoint.tensors.merge(parse_safetensors(read_file(root / file), root / file));
+  refuse_extra_blocks(checkpoint);
   return checkpoint;
 }
 

@@ -54,8 +54,11 @@ T JsonFile::get(const std::string& key) const {
   if constexpr (std::is_same_v<T, int64_t> || std::is_same_v<T, std::vector<int64_t>>) {
     // The library would cast any float. A value that is no container is a range of itself.
     for (const nlohmann::json& item : object()[key]) {
-      if (item.is_number_float() && std::abs(item.get<double>()) >= 0x1p63)
-        throw fault(cat("has too large a number for ", ticked(key)));
+      if (!item.is_number_float()) continue;
+      const auto number = item.get<double>();
+      if (std::abs(number) >= 0x1p63) throw fault(cat("has too large a number for ", ticked(key)));
+      if (number != std::trunc(number))
+        throw fault(cat("has ", number, " for ", ticked(key), ", not a whole number"));
     }
   }
   try {
@@ -67,7 +70,6 @@ T JsonFile::get(const std::string& key) const {
 
 template bool JsonFile::get(const std::string&) const;
 template int64_t JsonFile::get(const std::string&) const;
-template float JsonFile::get(const std::string&) const;
 template double JsonFile::get(const std::string&) const;
 template std::string JsonFile::get(const std::string&) const;
 template std::vector<int64_t> JsonFile::get(const std::string&) const;
