@@ -206,6 +206,20 @@ def test_a_config_that_does_not_fit_is_refused(cli, settings, code, says):
     cli.fails("compile", "model", "-o", "x.hrp", code=code, says=says)
 
 
+@pytest.mark.parametrize("shift", [-4, 0, 4])
+def test_tensors_that_overlap_are_refused(cli, shift):
+    """Together they are no larger than the file."""
+    weights = write_model(cli.folder / "model").folder / "model.safetensors"
+    content = weights.read_bytes()
+    end = 8 + int.from_bytes(content[:8], "little")
+    header = json.loads(content[8:end])
+    queries, keys = (header[f"model.layers.0.self_attn.{name}_proj.weight"]["data_offsets"] for name in "qk")
+    keys[:] = [offset - keys[0] + queries[0] + shift for offset in keys]
+    text = json.dumps(header).encode()
+    weights.write_bytes(len(text).to_bytes(8, "little") + text + content[end:])
+    cli.fails("compile", "model", "-o", "x.hrp", code="safetensors-read", says="its tensors overlap, at `")
+
+
 def test_an_unfinished_download_is_refused(cli):
     weights = write_model(cli.folder / "model").folder / "model.safetensors"
     weights.write_bytes(weights.read_bytes()[:-100])

@@ -44,6 +44,22 @@ Tensor safetensors_entry(const nlohmann::json& entry, const Bytes& data) {
   return {*dtype, shape, data.slice(first, size)};
 }
 
+// The bytes of the file that tensors have taken so far.
+class TakenBytes {
+ public:
+  // False if any of them is taken already.
+  bool take(uint64_t first, uint64_t size) {
+    if (size == 0) return true;
+    const auto next = firsts_by_end_.upper_bound(first);
+    if (next != firsts_by_end_.end() && next->second < first + size) return false;
+    firsts_by_end_[first + size] = first;
+    return true;
+  }
+
+ private:
+  std::map<uint64_t, uint64_t> firsts_by_end_;
+};
+
 }  // namespace
 
 TensorsByName parse_safetensors(const Bytes& file, const std::string& path) {
@@ -60,7 +76,7 @@ TensorsByName parse_safetensors(const Bytes& file, const std::string& path) {
   const size_t start = sizeof header_size + header_size;
   const Bytes data = file.slice(start, file.size() - start);
   TensorsByName tensors;
-  size_t total = 0;
+  TakenBytes taken;
   for (const auto& [name, entry] : header.items()) {
     if (name == "__metadata__") continue;
     try {
@@ -70,9 +86,10 @@ TensorsByName parse_safetensors(const Bytes& file, const std::string& path) {
     } catch (const nlohmann::json::exception&) {
       throw damaged_safetensors(path, cat("tensor ", ticked(name), " lacks a type, a shape or offsets"));
     }
-    // Each may be copied, so tensors that shared their bytes could take any amount of memory.
-    total += tensors[name].bytes().size();
-    if (total > data.size()) throw damaged_safetensors(path, "its tensors overlap");
+    // Each may be copied, so tensors that shared their bytes could take any amount of memory. The quantizer
+    // also tells matrices apart by where they start.
+    if (!taken.take(entry["data_offsets"][0].get<uint64_t>(), tensors[name].bytes().size()))
+      throw damaged_safetensors(path, cat("its tensors overlap, at ", ticked(name)));
   }
   return tensors;
 }
