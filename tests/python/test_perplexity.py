@@ -1,5 +1,6 @@
 """`eval` on a language model, and calibrating one on text."""
 
+import json
 import random
 
 import numpy as np
@@ -55,6 +56,8 @@ def test_a_program_scores_as_its_folder_does(cli, tmp_path, text):
     wanted = cli.json("eval", "model", "--data", "text.txt", "--window-length", 100, "--threads", 1)
     assert wanted["windows"] == len(model.encode(text)) // 100
     assert cli.json("eval", "model.hrp", "--float", "model", "--data", "text.txt", "--threads", 3) == wanted
+    piped = cli("eval", "model.hrp", "--float", "model", "--data", "/dev/stdin", "--json", stdin=text)
+    assert json.loads(piped.stdout) == wanted
 
     figures = wanted["metrics"]["perplexity"]
     assert (

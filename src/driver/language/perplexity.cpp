@@ -41,7 +41,7 @@ void check_scoring_options(const ModelSource& source, const EvaluationOptions& h
   }
 }
 
-TokenWindows scored_windows(const Program& program, const EvaluationOptions& how) {
+TokenWindows scored_windows(const Program& program, const WindowedText& text, const EvaluationOptions& how) {
   constexpr int64_t kUsualLength = 512;
   constexpr int64_t kShortest = 3;
   const int64_t context = decoder_sizes(program).context_length;
@@ -52,18 +52,18 @@ TokenWindows scored_windows(const Program& program, const EvaluationOptions& how
                     " to the context length, ", context),
                 "--context-length sets that when the model is compiled");
   }
-  TokenWindows windows = read_windows(how.data, kScoredText, Tokenizer(program), length);
+  TokenWindows windows = text.windows(Tokenizer(program), length);
   if (how.limit && *how.limit < std::ssize(windows)) windows.resize(*how.limit);
   return windows;
 }
 
-Program float_twin_of_decoder(const Program& program, const TokenWindows& windows,
+Program float_twin_of_decoder(const Program& program, const WindowedText& text, const TokenWindows& windows,
                               const EvaluationOptions& how) {
   Reporter silent;
   Program twin =
       load_float({how.float_model}, {.language = {.context_length = std::ssize(windows[0])}}, silent);
   if (decoder_sizes(twin).vocabulary != decoder_sizes(program).vocabulary ||
-      twin.states.size() != program.states.size() || scored_windows(twin, how) != windows) {
+      twin.states.size() != program.states.size() || scored_windows(twin, text, how) != windows) {
     throw Error("eval-model",
                 cat(ticked(how.float_model),
                     " is not the model that the program was compiled from: their "
@@ -124,8 +124,9 @@ Perplexities measure_perplexity(const ModelSource& source, const Options& option
   } else {
     quantized = load_quantized(source, options, reporter);
   }
-  const TokenWindows windows = scored_windows(in_float ? *in_float : *quantized, how);
-  if (!how.float_model.empty()) in_float = float_twin_of_decoder(*quantized, windows, how);
+  const WindowedText text(how.data, kScoredText);
+  const TokenWindows windows = scored_windows(in_float ? *in_float : *quantized, text, how);
+  if (!how.float_model.empty()) in_float = float_twin_of_decoder(*quantized, text, windows, how);
   if (!quantized) quantized = load_quantized(source, options, reporter);
   if (!in_float) {
     reporter.note("eval-alone", "only the quantized model is scored",

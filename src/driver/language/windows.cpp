@@ -9,25 +9,27 @@
 
 namespace headrace {
 
-TokenWindows read_windows(const std::string& path, const TextFlag& flag, const Tokenizer& tokenizer,
-                          int64_t length) {
+WindowedText::WindowedText(std::string path, const TextFlag& flag) : path_(std::move(path)), flag_(flag) {
   const auto not_text = [&](std::string_view what) {
-    return Error(std::string(flag.error_code),
-                 cat("for a language model ", flag.name, " takes a text file, and ", ticked(path), " ", what),
-                 "give one file of plain text, in UTF-8 or UTF-16");
+    return Error(
+        std::string(flag.error_code),
+        cat("for a language model ", flag.name, " takes a text file, and ", ticked(path_), " ", what),
+        "give one file of plain text, in UTF-8 or UTF-16");
   };
-  if (std::error_code unknown; std::filesystem::is_directory(path, unknown)) throw not_text("is a folder");
-  const std::string text = plain_text(read_file(path).text());
-  if (text.find('\0') != std::string::npos) throw not_text("is binary");
+  if (std::error_code unknown; std::filesystem::is_directory(path_, unknown)) throw not_text("is a folder");
+  text_ = plain_text(read_file(path_).text());
+  if (text_.find('\0') != std::string::npos) throw not_text("is binary");
+}
 
-  std::vector<Token> tokens = tokenizer.encode(text);
+TokenWindows WindowedText::windows(const Tokenizer& tokenizer, int64_t length) const {
+  std::vector<Token> tokens = tokenizer.encode(text_);
   const std::optional<Token> begin = tokenizer.begin_token();
   if (begin) tokens.insert(tokens.begin(), *begin);
   if (std::ssize(tokens) < length) {
     throw Error(
-        std::string(flag.error_code),
-        cat(ticked(path), " has ", count_of(std::ssize(tokens), "token"), ", and a window takes ", length),
-        cat("give ", flag.name, " a longer text"));
+        std::string(flag_.error_code),
+        cat(ticked(path_), " has ", count_of(std::ssize(tokens), "token"), ", and a window takes ", length),
+        cat("give ", flag_.name, " a longer text"));
   }
   TokenWindows windows;
   for (auto first = tokens.begin(); tokens.end() - first >= length; first += length) {
@@ -47,7 +49,7 @@ std::vector<Tensor> calibration_windows(const CalibrationOptions& options, const
                 "give the path of a text file");
   }
   const int64_t length = std::min(kWindowLength, config.longest_context);
-  const TokenWindows all = read_windows(options.path, {"--calib", "calib-data"}, tokenizer, length);
+  const TokenWindows all = WindowedText(options.path, {"--calib", "calib-data"}).windows(tokenizer, length);
   int64_t count = std::min(options.size.value_or(CalibrationOptions::kDefaultSize), std::ssize(all));
   if (count != std::ssize(all) || count < options.size) {
     reporter.note("calib-size", cat("calibrating on ", count, " of the text's ",

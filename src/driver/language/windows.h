@@ -16,11 +16,21 @@ struct TextFlag {
   std::string_view error_code;
 };
 
-// The file's tokens, cut as llama.cpp cuts them: one window follows another, what is left over is dropped,
-// and a begin token replaces the first of each. There is at least one. Throws Error `file-read` or the
-// flag's.
-TokenWindows read_windows(const std::string& path, const TextFlag& flag, const Tokenizer& tokenizer,
-                          int64_t length);
+// It reads the file once, since that may be a pipe. Both calls throw the flag's Error.
+class WindowedText {
+ public:
+  // Also throws Error `file-read`.
+  WindowedText(std::string path, const TextFlag& flag);
+
+  // Its tokens, cut as llama.cpp cuts them: one window follows another, what is left over is dropped, and a
+  // begin token replaces the first of each. There is at least one.
+  TokenWindows windows(const Tokenizer& tokenizer, int64_t length) const;
+
+ private:
+  std::string path_;
+  TextFlag flag_;
+  std::string text_;
+};
 
 // Those that `--calib` and `--calib-size` ask for, spread evenly. Throws Error `calib-data`.
 std::vector<Tensor> calibration_windows(const CalibrationOptions& options, const DecoderConfig& config,
