@@ -32,6 +32,7 @@ SPELLINGS = {
         "{% else %}<|im_end|>\n{% endif %}{% endfor %}<|im_start|>assistant\n\n",
     ),
     "a reply that opens with reasoning": ("qwen3", CHATML_TEMPLATE + "{{ '<think>\\n' }}"),
+    "a strip of no characters": ("qwen2", CHATML_TEMPLATE.replace("turn.content", "turn.content.strip('')")),
     "no system turn unless one is given": (
         "llama",
         "{% for m in messages %}{% set head = '<|start_header_id|>' + m['role'] + '<|end_header_id|>\n\n' %}"

@@ -137,6 +137,7 @@ Value call_method(const std::string& name, const Value::array_t& arguments) {
   if (name == "get" && object.is_object() && (count == 1 || count == 2))
     return holds(object, arguments[1]) ? item_of(object, arguments[1]) : count == 2 ? arguments[2] : Value();
   if ((name == "strip" || name == "lstrip" || name == "rstrip") && count <= 1) {
+    if (count == 1 && string_of(arguments[1]).empty()) return string_of(object);
     const Ends ends = name == "strip" ? Ends::both : name == "lstrip" ? Ends::left : Ends::right;
     return std::string(stripped(string_of(object), ends, count == 1 ? string_of(arguments[1]) : ""));
   }
