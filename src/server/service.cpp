@@ -88,17 +88,21 @@ HttpResponse Service::answer(const HttpRequest& http, const Request& request, bo
 }
 
 Refusal Service::current_refusal() {
+  const auto out_of_memory = [&] {
+    report({Severity::error, "out-of-memory", "there is not enough memory for a request"});
+    return Refusal(503, "the server is out of memory");
+  };
   try {
     throw;
   } catch (const Refusal& refusal) {
     return refusal;
   } catch (const Error& error) {
+    if (error.code() == "out-of-memory") return out_of_memory();
     const Diagnostic& diagnostic = error.diagnostic();
     return {400, cat(diagnostic.message, diagnostic.help.empty() ? "" : "; ", diagnostic.help),
             error.code() == "context-length" ? "context_length_exceeded" : ""};
   } catch (const std::bad_alloc&) {
-    report({Severity::error, "out-of-memory", "there is not enough memory for a request"});
-    return {503, "the server is out of memory"};
+    return out_of_memory();
   } catch (const std::exception& bug) {
     const std::string message = cat("a bug in headrace, ", printable(bug.what()));
     report({Severity::error, "internal", message, {}, "please report it, with the request and the model"});
