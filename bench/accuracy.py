@@ -85,7 +85,7 @@ def sentences(file: str, count: int) -> dict[str, Array]:
     return {"input_ids": ids, "attention_mask": (ids != 0).astype(np.int64), "token_type_ids": ids * 0}
 
 
-def measure_embeddings(_: Sequence[str]) -> None:
+def measure_embeddings() -> None:
     path = EXPORTS / "minilm.onnx"
     if not path.exists():
         print(f"skipping MiniLM: there is no {path}; `./dev models` exports it")

@@ -1,15 +1,16 @@
-"""Runs the `headrace` command on as many threads as its peer has."""
+"""Runs the `headrace` command on as many threads as its peers have."""
 
 import os
 import subprocess
+from pathlib import Path
 
-from bench import llama_cpp
-
-CLI = os.environ.get("HEADRACE_CLI", str(llama_cpp.BUILD / "bin/headrace"))
+BUILD = Path(os.environ.get("HEADRACE_BUILD_DIR", Path(__file__).resolve().parents[1] / "build"))
+CLI = os.environ.get("HEADRACE_CLI", str(BUILD / "bin/headrace"))
+THREADS = 2
 
 
 def command(*arguments: object) -> list[str]:
-    return list(map(str, [CLI, *arguments, "--quiet", "--threads", llama_cpp.THREADS]))
+    return list(map(str, [CLI, *arguments, "--quiet", "--threads", THREADS]))
 
 
 def headrace(*arguments: object) -> str:

@@ -7,13 +7,13 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from bench import peers, report
 from bench.catalogue import CORPUS, MODELS
+from bench.command_line import THREADS
 
 MODEL = MODELS["yolov8n_640"]
 
@@ -42,13 +42,13 @@ def probe(task: str, path: str, setting: str = "") -> tuple[float, float]:
     elif task == "quantize_static":
         peers.quantize_static(peers.float_file(MODEL), Path(path), MODEL.calibration(), setting)
     elif task == "load":
-        headrace.load(path, threads=2).run(pixels)
+        headrace.load(path, threads=THREADS).run(pixels)
     else:
-        peers.ort_runner(Path(path), 2)(pixels)
+        peers.ort_runner(Path(path), THREADS)(pixels)
     return time.perf_counter() - start, peak_megabytes() - idle
 
 
-def measure_compiling(_: Sequence[str]) -> None:
+def measure_compiling() -> None:
     report.heading(
         "Quantizing YOLOv8n on 64 JPEG files", "", "Seconds", "Peak MB", "Time over MinMax", "Over Percentile"
     )
@@ -70,7 +70,7 @@ def measure_compiling(_: Sequence[str]) -> None:
             )
 
 
-def measure_loading(_: Sequence[str]) -> None:
+def measure_loading() -> None:
     report.heading("YOLOv8n int8, from its file to the first result", "", "ms", "Peak MB")
     with tempfile.TemporaryDirectory() as folder:
         program = Path(folder) / "model.hrp"

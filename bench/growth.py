@@ -3,7 +3,6 @@
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -98,7 +97,7 @@ def cost(command: str, folder: Path) -> tuple[float, float]:
     return seconds, megabytes
 
 
-def measure(_: Sequence[str]) -> None:
+def measure() -> None:
     report.heading("Growth: CPU seconds and peak MB", "", *JOBS)
     with tempfile.TemporaryDirectory() as scratch:
         folders = [Path(scratch, str(index)) for index in range(len(JOBS))]

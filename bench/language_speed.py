@@ -11,7 +11,7 @@ from pathlib import Path
 
 from bench import checkpoints, llama_cpp, random_checkpoint, report
 from bench.catalogue import EXPORTS
-from bench.command_line import command, headrace
+from bench.command_line import THREADS, command, headrace
 
 PROMPT_TOKENS = 256
 REPLY_TOKENS = 32
@@ -54,7 +54,7 @@ def our_rates(program: Path, *flags: object) -> tuple[Rates, float | None]:
 
 def their_rates(gguf: Path, *flags: object) -> Rates:
     lengths = ("--n-prompt", PROMPT_TOKENS, "--n-gen", REPLY_TOKENS)
-    settings = ("--threads", llama_cpp.THREADS, "--repetitions", 1, "--output", "json")
+    settings = ("--threads", THREADS, "--repetitions", 1, "--output", "json")
     prefill, generation = json.loads(
         llama_cpp.run("llama-bench", "--model", gguf, *lengths, *settings, *flags).stdout
     )
@@ -65,7 +65,7 @@ def medians(runs: Sequence[Rates]) -> Rates:
     return statistics.median(run[0] for run in runs), statistics.median(run[1] for run in runs)
 
 
-def measure(_: Sequence[str]) -> None:
+def measure() -> None:
     model, adapter = large_model()
     gguf = llama_cpp.gguf_file(model, "Q4_0")
     with tempfile.TemporaryDirectory() as folder:

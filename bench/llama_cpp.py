@@ -7,11 +7,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+from bench.command_line import BUILD, THREADS
 from bench.gguf_files import write_gguf
 
 PACKAGE = "llama.cpp=*=cpu*"
-BUILD = Path(os.environ.get("HEADRACE_BUILD_DIR", Path(__file__).resolve().parents[1] / "build"))
-THREADS = 2
 
 
 @functools.cache

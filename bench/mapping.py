@@ -1,6 +1,5 @@
 """The allocator's time and quality, and the emulator beside the CPU engine and the cost model."""
 
-import os
 import subprocess
 import tempfile
 import time
@@ -12,6 +11,7 @@ import numpy as np
 import headrace
 from bench import report, speed
 from bench.catalogue import CORPUS, MODELS, Array
+from bench.command_line import BUILD, THREADS
 
 RANDOM_GRAPHS = 10_000
 BRANCHING_GRAPHS = 300
@@ -24,11 +24,15 @@ SHAPES: dict[str, dict[str, tuple[int, ...]]] = {
 
 
 def built(program: str, *arguments: int) -> str:
-    command = [f"{os.environ['HEADRACE_BUILD_DIR']}/bin/{program}", *map(str, arguments)]
-    return subprocess.run(command, check=False, stdout=subprocess.PIPE, text=True).stdout
+    """What one of tests/programs prints."""
+    command = [str(BUILD / "bin" / program), *map(str, arguments)]
+    result = subprocess.run(command, check=False, stdout=subprocess.PIPE, text=True)
+    if result.returncode != 0:
+        raise SystemExit(f"{result.stdout}\nbench: {program} failed")
+    return result.stdout
 
 
-def measure_allocator(_: Sequence[str]) -> None:
+def measure_allocator() -> None:
     report.heading("Seconds to map", "Network", "Target", "Layers", "Contexts", "Seconds")
     for name in ("yolov8n_640", "yolo11n_320"):
         for target in ("hailo8", "hailo8l"):
@@ -75,8 +79,7 @@ def measure_emulator(only: Sequence[str]) -> None:
                 saved = Path(folder) / "model.hrp"
                 headrace.compile(path, stacks, input_shapes=shapes, target=target, quiet=True).save(saved)
                 engines = {
-                    name: headrace.load(saved, threads=speed.THREADS, engine=name)
-                    for name in ("cpu", "dataflow")
+                    name: headrace.load(saved, threads=THREADS, engine=name) for name in ("cpu", "dataflow")
                 }
                 modelled = headrace.profile(saved)
                 wanted, got = (program.run(inputs) for program in engines.values())

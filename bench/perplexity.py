@@ -4,13 +4,12 @@ import json
 import re
 import sys
 import tempfile
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from bench import checkpoints, llama_cpp, report
 from bench.catalogue import CORPUS
-from bench.command_line import headrace
+from bench.command_line import THREADS, headrace
 
 CALIBRATION_TEXT = CORPUS / "text/wikitext2_calib.txt"
 SCORED_TEXT = CORPUS / "text/wikitext2_test_raw.txt"
@@ -41,7 +40,7 @@ def our_score(checkpoint: Path, *flags: object, in_float: float | None = None) -
 
 def their_perplexity(gguf: Path) -> float:
     windows = ("--file", SCORED_TEXT, "--ctx-size", WINDOW_LENGTH, "--chunks", WINDOWS, "--no-escape")
-    result = llama_cpp.run("llama-perplexity", "--model", gguf, *windows, "--threads", llama_cpp.THREADS)
+    result = llama_cpp.run("llama-perplexity", "--model", gguf, *windows, "--threads", THREADS)
     return float(re.findall(r"Final estimate: PPL = ([\d.]+)", result.stdout + result.stderr)[0])
 
 
@@ -51,7 +50,7 @@ def shown(title: str, score: Score) -> Score:
     return score
 
 
-def measure(_: Sequence[str]) -> None:
+def measure() -> None:
     checkpoint = checkpoints.downloaded()
     q4_0_file = llama_cpp.gguf_file(checkpoint, "Q4_0")
     title = f"Perplexity of {checkpoint.name}, on {WINDOWS} windows of {WINDOW_LENGTH} tokens"

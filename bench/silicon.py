@@ -82,7 +82,7 @@ def summarise(title: str, rows: Sequence[Row], found: Array) -> None:
     report.row(title, *shares, *(f"{right[kind].sum()} of {kind.sum()}" for kind in (single, ~single)))
 
 
-def measure(_: Sequence[str]) -> None:
+def measure() -> None:
     if not (EXPORTS / "published").is_dir():
         print("skipping silicon: `./dev models` exports the published architectures")
         return

@@ -10,9 +10,9 @@ from typing import Any
 import headrace
 from bench import peers, report
 from bench.catalogue import Array, Model
+from bench.command_line import THREADS
 
 NAMES = ("resnet18", "resnet50", "mobilenet_v2_224_w8", "yolov8n_640", "yolo11n_320", "vit_b16")
-THREADS = 2
 ROUNDS = 5
 SECONDS_PER_TURN = 0.15
 # The peers' workers spin after a run, and would take a core from whoever is next.
