@@ -30,6 +30,7 @@ TracedElement element_at(const Graph& graph, ValueId value, const Coordinates& a
 std::optional<TracedElement> copied_from(const Graph& graph, const Node& node, int64_t index) {
   if (node.is<Reshape>() || (node.is<Cast>() && is_float(graph.dtype(node.input()))))
     return TracedElement{node.input(), index};
+  if (!node.is<Transpose, Slice, Concat>()) return std::nullopt;
   Coordinates at = coordinates_in(graph.shape(node.output()), index);
   if (const auto* transpose = node.as<Transpose>()) {
     Coordinates moved{};
