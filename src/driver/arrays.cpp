@@ -25,6 +25,19 @@ std::optional<std::pair<Shape, std::vector<int>>> other_layout(const Shape& shap
   return {{{shape[0], shape[2], shape[3], shape[1]}, {0, 3, 1, 2}}};
 }
 
+// Floats may round, but integers must neither drop a fraction nor wrap around.
+bool holds_values_of(DType dtype, const Tensor& array) {
+  if (is_float(dtype) || dtype == array.dtype()) return true;
+  if (dtype == DType::bool_ && !is_float(array.dtype())) return true;  // a mask may be of 0 and 255
+  constexpr int64_t kPartSize = 1 << 16;
+  const Tensor flat = array.reshaped({array.size()});
+  for (int64_t first = 0; first < flat.size(); first += kPartSize) {
+    const Tensor part = flat.slice(first, std::min(kPartSize, flat.size() - first));
+    if (part.cast(dtype).to_vector<double>() != part.to_vector<double>()) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 std::vector<PortType> input_types(const Program& program) {
@@ -53,6 +66,8 @@ std::vector<Tensor> by_input(std::span<const PortType> inputs, std::span<const N
           "input-name",
           name.empty() ? "there are more arrays than inputs" : cat("the model has no input ", ticked(name)),
           help);
+    if (matched[position])
+      throw Error("input-name", cat("there are two arrays for input ", ticked(inputs[position].name)), help);
     matched[position] = arrays[index].tensor;
   }
   std::vector<Tensor> ordered;
@@ -71,7 +86,13 @@ Tensor fit_input(const PortType& input, const Tensor& array) {
   if (array.shape().rank() + 1 == wanted.rank()) fitted = array.reshaped(Shape{1}.followed_by(array.shape()));
   if (wanted.rank() == 0 && array.shape() == Shape{1}) fitted = array.reshaped({});
   const bool loses_fractions = is_float(array.dtype()) && !is_float(input.type.dtype);
-  if (wanted.admits(fitted.shape()) && !loses_fractions) return fitted.cast(input.type.dtype);
+  if (wanted.admits(fitted.shape()) && !loses_fractions) {
+    if (holds_values_of(input.type.dtype, fitted)) return fitted.cast(input.type.dtype);
+    throw Error("input-shape",
+                cat("input ", ticked(input.name), " takes ", input.type.dtype, ", but its array of ",
+                    array.dtype(), " has numbers beyond that"),
+                "check the array's range, and convert it");
+  }
 
   const auto other = other_layout(wanted);
   throw Error(
@@ -85,8 +106,7 @@ Tensor fit_input(const PortType& input, const Tensor& array) {
 SampleStack::SampleStack(const PortType& input, Tensor array)
     : array_(std::move(array)), shape_(input.type.shape) {
   const Shape given = array_.shape();
-  if (is_float(array_.dtype()) && !is_float(input.type.dtype) &&
-      array_.cast(input.type.dtype).cast(array_.dtype()) != array_) {
+  if (!holds_values_of(input.type.dtype, array_)) {
     throw Error("calib-shape",
                 cat("input ", ticked(input.name), " takes ", input.type.dtype,
                     ", but its calibration data has other numbers"),

@@ -115,3 +115,17 @@ def test_errors_have_codes_and_cross_processes(model, call, code, says):
     assert error.code == code
     assert str(error).startswith(f"error[{code}]")
     assert says in str(error)
+
+
+def test_integers_do_not_wrap_around():
+    net = Net()
+    model = net.model(net.Cast(net.input("x", [2], np.uint8), to=onnx.TensorProto.FLOAT))
+    program = headrace.load(model)
+    np.testing.assert_array_equal(*program.run([0, 255]).values(), [0, 255])
+    for values in ([0, 256], np.int8([0, -1])):
+        with pytest.raises(headrace.Error, match="has numbers beyond that") as caught:
+            program.run(values)
+        assert caught.value.code == "input-shape"
+        with pytest.raises(headrace.Error, match="has other numbers") as caught:
+            headrace.compile(model, [values])
+        assert caught.value.code == "calib-shape"
