@@ -73,6 +73,14 @@ std::string range_text(float lowest, float highest) {
   return fmt::format("{:.3g}..{:.3g}", lowest + 0.0F, highest + 0.0F);
 }
 
+std::string normalization_flags(const Preprocessing& how) {
+  const auto channels = [](std::vector<float> values) {
+    values.resize(3, values.front());
+    return join(values, ",");
+  };
+  return cat(how.mean[0] == 0 ? "" : cat("--mean ", channels(how.mean), " "), "--std ", channels(how.std));
+}
+
 class Audit {
  public:
   Audit(const CalibrationData& data, const Archive& archive, const Network& network, const Workshop& shop)
@@ -176,7 +184,7 @@ class Audit {
                    "calib-range",
                    cat(span_text(), ", ", expectation),
                    {where()},
-                   cat("pass --std ", join(std::vector(3, stated->std[0]), ","), ", or scale the array")});
+                   cat("pass ", normalization_flags(*stated), ", or scale the array")});
     }
     const float slack = (highest - lowest) / 4;
     const auto [low, high] = normalized_range(steps_, {lowest_, highest_});
@@ -263,13 +271,12 @@ class Audit {
     const Activation& activation = *final_activation(first_layer_->op, first_layer_->inputs.size());
     const bool saturates = activation.is(Math::clip) && std::isfinite(activation.terms[0].beta) &&
                            middle(values[0], saturation) > 0.93;
+    const auto movement = [](const ChannelStatistics& channel) {
+      return channel.variance() / channel.power();
+    };
     if (highest_ > 64 && (saturates || (middle(values[0], size) > 10 && middle(values[1], size) > 100))) {
       warn_of_range("and drives the model's activations far beyond their usual size", true);
-    } else if (highest_ < 8 && middle(
-                                   values[0],
-                                   [](const ChannelStatistics& channel) {
-                                     return channel.variance() / channel.power();
-                                   }) < 1e-3) {
+    } else if (highest_ < 8 && middle(values[0], movement) < 1e-3) {
       warn_of_range("and hardly moves the model's first layer", false);
     }
   }

@@ -172,6 +172,13 @@ def test_bytes_for_a_model_that_says_it_takes_fractions(cli):
     assert "warning[calib-range]: the calibration data spans 0..0.00392" in calibrate(cli, data / 255 / 255)
 
 
+def test_the_advice_for_bytes_has_the_models_whole_normalization(cli):
+    conv_chain(cli.folder / "net.onnx", preprocess="imagenet")
+    np.save(cli.folder / "calib.npy", pictures(16).astype(np.float32))
+    advice = "pass --mean 123.675,116.28,103.53 --std 58.395,57.12,57.375,"
+    cli.fails(*COMPILE, "calib.npy", code="calib-range", says=advice)
+
+
 @pytest.mark.parametrize(
     ("scale", "shift", "says"), [(1, 0, None), (255, 0, "more"), (1 / 58, 0, "less"), (1, 3, "mean is far")]
 )
