@@ -148,6 +148,12 @@ def test_yolo_labels_score_as_the_same_boxes_in_coco_json(cli, text, as_outlines
     )
 
 
+def test_a_folder_of_images_stands_for_all_of_vals_entries(cli):
+    Scenes(cli.folder, 0, crowds=0).write_yolo()
+    (cli.folder / "data.yaml").write_text("val: [day, night]\nnc: 3\n")
+    assert cli.json(*SCENES, "--data", "data.yaml", "--images", "images/val")["samples"] == 12
+
+
 def test_outlines_in_coco_json_are_passed_over(cli):
     scenes = Scenes(cli.folder, 2)
     wanted = scenes.wanted()

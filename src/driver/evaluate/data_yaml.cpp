@@ -1,6 +1,7 @@
 // Ultralytics' data.yaml, with a text file of labels for each image.
 #include <yaml-cpp/yaml.h>
 
+#include <algorithm>
 #include <map>
 #include <sstream>
 
@@ -24,9 +25,10 @@ class YoloData {
     if (!file_.IsMap() || !has("val")) request_.fail("has no `val` entry, which names the images to score");
     classes_ = class_numbers();
     const YAML::Node val = file_["val"];
+    auto entries = val.IsSequence() ? val.as<std::vector<std::string>>() : std::vector{val.as<std::string>()};
+    if (!request_.images.empty()) entries.resize(1);  // --images stands for them all
     Dataset dataset = {.task = Task::detection, .has_relative_boxes = true};
-    for (const std::string& entry :
-         val.IsSequence() ? val.as<std::vector<std::string>>() : std::vector{val.as<std::string>()}) {
+    for (const std::string& entry : entries) {
       for (const std::string& image : images_of(entry))
         dataset.examples.push_back({image, 0, boxes_of(image)});
     }
