@@ -255,7 +255,11 @@ void apply_edits(Network& network, const Archive& archive) {
 FrameMaker frame_maker(const Network& network, const Archive& archive) {
   if (network.graph().inputs().empty()) return {};
   const GraphPort& port = network.graph().inputs()[0];
-  const std::vector<InputEdit> steps = steps_before(archive.directives.edits, port.name);
+  std::vector<InputEdit> steps = steps_before(archive.directives.edits, port.name);
+  // A frame with all its channels in every pixel has the same form before a resize.
+  if (steps.size() > 1 && steps[0].step == InputStep::resize &&
+      (steps[1].step == InputStep::yuv_to_rgb || steps[1].step == InputStep::rgbx_to_rgb))
+    steps.erase(steps.begin());
   if (steps.empty() || !takes_raw_frames(steps[0].step)) return {};
 
   const Type& type = network.graph().type(port.value);

@@ -12,7 +12,7 @@ bool edits_need_cut(const Network& network, const Archive& archive);
 // Throws Error `model-edit` for an edit that does not fit the model.
 void apply_edits(Network& network, const Archive& archive);
 
-// For calibrating on images. It is empty unless the first step of the first input takes raw frames.
+// For calibrating on images. It is empty unless the first input takes raw frames.
 FrameMaker frame_maker(const Network& network, const Archive& archive);
 
 // The steps before one input, in order.

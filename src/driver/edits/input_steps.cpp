@@ -149,7 +149,8 @@ Shape image_in_frame(std::span<const InputEdit> steps, const Shape& frame) {
 
 Tensor frame_of_image(std::span<const InputEdit> steps, const Tensor& image, const Shape& frame) {
   std::vector<float> pixels = image.to_vector<float>();
-  if (std::ranges::count(steps, InputStep::yuv_to_rgb, &InputEdit::step) > 0) {
+  if (steps[0].step != InputStep::rgbx_to_rgb ||
+      std::ranges::count(steps, InputStep::yuv_to_rgb, &InputEdit::step) > 0) {
     for (size_t at = 0; at < pixels.size(); at += 3)
       std::ranges::copy(yuv_of_pixel(std::span(pixels).subspan(at, 3)), &pixels[at]);
   }

@@ -12,7 +12,7 @@ Shape shape_before(const InputEdit& edit, const Shape& result);
 // `value` is float32, of the shape that shape_before gives for `result`.
 ValueId add_input_step(Builder& b, const InputEdit& edit, ValueId value, const Shape& result);
 
-// The raw frame that the steps would turn into this image of RGB pixels.
+// This image of RGB pixels as a raw frame, of the kind that the first step takes.
 // Pixels that share their chroma have that of the first.
 Tensor frame_of_image(std::span<const InputEdit> steps, const Tensor& image, const Shape& frame);
 
