@@ -35,13 +35,6 @@ Request request_from(const nb::dict& settings) {
   return request;
 }
 
-// Ctrl-C cancels the work, by an exception.
-bool heed_signals() {
-  const nb::gil_scoped_acquire lock;
-  if (PyErr_CheckSignals() != 0) throw nb::python_error();
-  return true;
-}
-
 auto reply_to_python(const Reply& reply) {
   return std::tuple(reply.text, std::string(to_string(reply.reason)), reply.prompt_tokens,
                     reply.cached_tokens, reply.new_tokens, reply.prompt_seconds, reply.generation_seconds);

@@ -12,7 +12,13 @@ namespace headrace {
 
 namespace nb = nanobind;
 
-// Python checks for Ctrl-C as it runs the listener, and the exception then cancels the work.
+// Ctrl-C cancels the work, by an exception. Otherwise it returns true, for callers that ask whether to go on.
+inline bool heed_signals() {
+  const nb::gil_scoped_acquire lock;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+  return true;
+}
+
 class Listener final : public Reporter {
  public:
   explicit Listener(nb::handle listener) : listener_(listener) {}
@@ -22,6 +28,8 @@ class Listener final : public Reporter {
     listener_.attr("report")(diagnostic.severity == Severity::note, to_string(diagnostic));
   }
   void progress(std::string_view task, int64_t done, int64_t total) override {
+    heed_signals();
+    if (task.empty()) return;
     const nb::gil_scoped_acquire lock;
     listener_.attr("progress")(task, done, total);
   }

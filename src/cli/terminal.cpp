@@ -7,6 +7,8 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <iostream>
+#include <sstream>
 #include <utility>
 
 namespace headrace {
@@ -36,7 +38,7 @@ void Terminal::report(const Diagnostic& diagnostic) {
 void Terminal::progress(std::string_view task, int64_t done, int64_t total) {
   using namespace std::chrono_literals;
   constexpr int64_t kBarWidth = 30;
-  if (verbosity_ == Verbosity::quiet) return;
+  if (verbosity_ == Verbosity::quiet || task.empty()) return;
   const Clock::time_point now = Clock::now();
   const bool begins = task != task_;
   if (begins) {
@@ -57,6 +59,12 @@ void Terminal::progress(std::string_view task, int64_t done, int64_t total) {
   const std::string bar(done * kBarWidth / total, '#');
   write_message(draws_bars_ ? fmt::format("\r{} [{:.<{}}] {}/{}\033[K", task, bar, kBarWidth, done, total)
                             : fmt::format("{}: {}/{}\n", task, done, total));
+}
+
+std::string read_all_input() {
+  std::ostringstream text;
+  text << std::cin.rdbuf();
+  return std::move(text).str();
 }
 
 void print(std::string_view text) {

@@ -38,6 +38,9 @@ class Terminal final : public Reporter {
   Clock::time_point last_shown_;
 };
 
+// Stdin, to its end.
+std::string read_all_input();
+
 // Results, on stdout. Throws Error `file-write` if they cannot be written, unless the reader has left.
 void print(std::string_view text);
 

@@ -4,23 +4,15 @@
 #include <cmath>
 
 #include "allocate/options.h"
-#include "base/error.h"
-#include "base/text.h"
 
 namespace headrace {
 namespace {
-
-template <class Number>
-void expect_between(std::string_view what, std::optional<Number> value, double lowest, double highest) {
-  if (value && !(static_cast<double>(*value) >= lowest && static_cast<double>(*value) <= highest))
-    throw Error("usage", cat(what, " is ", *value, ", but must be from ", lowest, " to ", highest));
-}
 
 void check_edits(const ModelEdits& edits) {
   for (const InputEdit& edit : edits.inputs) {
     for (const int64_t size : edit.size) {
       if (edit.step == InputStep::resize)
-        expect_between("a size to resize from", std::optional(size), 1, 16384);
+        expect_within("a size to resize from", std::optional(size), 1, 16384);
     }
     if (edit.step == InputStep::normalize &&
         (edit.mean.empty() || edit.std.empty() ||
@@ -31,10 +23,10 @@ void check_edits(const ModelEdits& edits) {
   if (!edits.detector) return;
   if (!Postprocessing{.head = edits.detector->head}.detects())
     throw Error("usage", cat(edits.detector->head, " is no family of detectors"));
-  expect_between("the class count", edits.detector->classes, 1, 100000);
-  expect_between("the score threshold", edits.detector->score_threshold, 0, 1);
-  expect_between("the IoU threshold", edits.detector->iou_threshold, 0, 1);
-  expect_between("the number of boxes for a class", edits.detector->max_per_class, 1, 100000);
+  expect_within("the class count", edits.detector->classes, 1, 100000);
+  expect_within("the score threshold", edits.detector->score_threshold, 0, 1);
+  expect_within("the IoU threshold", edits.detector->iou_threshold, 0, 1);
+  expect_within("the number of boxes for a class", edits.detector->max_per_class, 1, 100000);
 }
 
 void check_layer_quantization(const LayerQuantization& entry) {
@@ -57,17 +49,17 @@ void check_layer_quantization(const LayerQuantization& entry) {
     expect_range(range);
   if (const std::optional<ValueRange>& percentiles = entry.output_percentiles) {
     for (const float end : {percentiles->low, percentiles->high})
-      expect_between("a percentile", std::optional(end), 0, 100);
+      expect_within("a percentile", std::optional(end), 0, 100);
   }
 }
 
 void check_mapping_settings(const MappingSettings& mapping) {
-  expect_between("the mapper's effort", mapping.effort, 0, AllocateOptions::kMostEffort);
-  expect_between("the batch", mapping.batch, 1, 65536);
-  expect_between("the frame rate", mapping.fps, 0, 1e9);
-  expect_between("the number of contexts", mapping.max_contexts, 1, 100000);
+  expect_within("the mapper's effort", mapping.effort, 0, AllocateOptions::kMostEffort);
+  expect_within("the batch", mapping.batch, 1, 65536);
+  expect_within("the frame rate", mapping.fps, 0, 1e9);
+  expect_within("the number of contexts", mapping.max_contexts, 1, 100000);
   for (const auto& cap : {mapping.max_controllers, mapping.max_subclusters, mapping.max_banks})
-    expect_between("a utilisation cap", cap, 0, 1);
+    expect_within("a utilisation cap", cap, 0, 1);
 }
 
 }  // namespace
@@ -75,9 +67,9 @@ void check_mapping_settings(const MappingSettings& mapping) {
 void check_directives(const Directives& directives) {
   check_edits(directives.edits);
   const QuantizationSettings& quantization = directives.quantization;
-  expect_between("the optimization level", quantization.opt_level, 0, 4);
-  expect_between("the number of calibration samples", quantization.calibration_size, 1, 1e9);
-  expect_between("the share of weights in 4 bits", quantization.four_bit_share, 0, 1);
+  expect_within("the optimization level", quantization.opt_level, 0, 4);
+  expect_within("the number of calibration samples", quantization.calibration_size, 1, 1'000'000'000);
+  expect_within("the share of weights in 4 bits", quantization.four_bit_share, 0, 1);
   std::ranges::for_each(quantization.layers, check_layer_quantization);
   check_mapping_settings(directives.mapping);
 }

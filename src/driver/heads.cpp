@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include "driver/check_directives.h"
 #include "driver/edits/edits.h"
 #include "driver/heads/described.h"
 #include "driver/heads/forms.h"
 #include "driver/preprocessing.h"
+#include "driver/staging.h"
 
 namespace headrace {
 namespace {
@@ -60,11 +62,11 @@ std::optional<Postprocessing> find_detector_head(const HeadSearch& search, const
 }
 
 // Nothing if the tail cannot be imported, which is a common reason to cut it off.
-std::optional<Network> network_without_cut(Archive archive) {
+std::optional<Network> network_without_cut(Archive archive, Reporter& reporter) {
   archive.parse_options.end_nodes.clear();
   archive.directives = {};
   GraphDumper no_dump;
-  Reporter silent;
+  MutedReporter silent(reporter);
   try {
     return build_network(archive, no_dump, silent);
   } catch (const Error&) {
@@ -73,7 +75,7 @@ std::optional<Network> network_without_cut(Archive archive) {
 }
 
 std::optional<Postprocessing> find_head(const Archive& archive, const Network& network,
-                                        const HeadSearch& search) {
+                                        const HeadSearch& search, Reporter& reporter) {
   if (search.output_count() == 0) return std::nullopt;
   if (const auto& detector = archive.directives.edits.detector; detector && search.named == detector->head) {
     if (auto head = described_head(*detector, network, search)) return head;
@@ -83,7 +85,7 @@ std::optional<Postprocessing> find_head(const Archive& archive, const Network& n
     if (classifier || search.named) return classifier;
   }
   const bool is_cut = network.is_cut && search.image[0] > 0;
-  if (const auto uncut = is_cut ? network_without_cut(archive) : std::nullopt) {
+  if (const auto uncut = is_cut ? network_without_cut(archive, reporter) : std::nullopt) {
     if (const auto head = find_detector_head({uncut->graph(), archive.source, search.image}, nullptr)) {
       const WholeModel whole = {uncut->graph(), *head};
       return find_detector_head(search, &whole);
@@ -120,14 +122,7 @@ Head family_of(const DetectorSettings& detector, const HeadSearch& search, Repor
   return own->head;
 }
 
-bool labels_fit(const Postprocessing& head, int64_t count) {
-  return head.classes == 0 || count == head.classes || (head.has_background && count == head.classes + 1);
-}
-
-std::string classes_text(int64_t count) { return cat(count, count == 1 ? " class" : " classes"); }
-
-}  // namespace
-
+// The names in the text of a Python dict or list, as exporters write them: "{0: 'person', 1: 'bicycle'}".
 std::vector<std::string> parse_class_names(std::string_view text) {
   std::vector<std::string> names;
   for (size_t at = 0; (at = text.find_first_of("'\"", at)) != std::string_view::npos;) {
@@ -140,6 +135,14 @@ std::vector<std::string> parse_class_names(std::string_view text) {
   }
   return names;
 }
+
+bool labels_fit(const Postprocessing& head, int64_t count) {
+  return head.classes == 0 || count == head.classes || (head.has_background && count == head.classes + 1);
+}
+
+std::string classes_text(int64_t count) { return cat(count, count == 1 ? " class" : " classes"); }
+
+}  // namespace
 
 void set_labels(Postprocessing& postprocessing, std::vector<std::string> labels) {
   if (postprocessing.head == Head::none) {
@@ -172,9 +175,9 @@ Postprocessing choose_postprocessing(const Archive& archive, const Network& netw
   if (named != Head::none) {
     // The file's names are those of its own outputs, and do not vouch for a tensor further in.
     const bool vouches = !options.labels.empty() || !network.is_cut;
-    const auto found =
-        find_head(archive, network,
-                  {graph, archive.source, image_size_of(network), named, vouches ? std::ssize(labels) : 0});
+    const HeadSearch search = {graph, archive.source, image_size_of(network), named,
+                               vouches ? std::ssize(labels) : 0};
+    const auto found = find_head(archive, network, search, reporter);
     if (!found && named) throw head_does_not_fit(*named, options.head.has_value(), graph);
     chosen = found.value_or(chosen);
   }
@@ -191,6 +194,22 @@ Postprocessing choose_postprocessing(const Archive& archive, const Network& netw
     set_labels(chosen, labels);
   }
   return chosen;
+}
+
+Postprocessing with_thresholds(Postprocessing head, std::optional<float> score, std::optional<float> iou,
+                               Reporter& reporter) {
+  expect_within("the score threshold", score, 0, 1);
+  expect_within("the IoU threshold", iou, 0, 1);
+  if (!head.detects() && (score || iou)) {
+    throw Error("postprocess",
+                "the thresholds are for detectors, and headrace has not recognised this model as one",
+                "name its head with --postprocess");
+  }
+  if (iou && head.is_selected)
+    reporter.warn("no-suppression", "the model selects its own boxes, so --iou-threshold has no effect");
+  head.score_threshold = score.value_or(head.score_threshold);
+  head.iou_threshold = iou.value_or(head.iou_threshold);
+  return head;
 }
 
 std::string to_string(const Postprocessing& postprocessing) {

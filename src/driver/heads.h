@@ -12,8 +12,10 @@ Postprocessing choose_postprocessing(const Archive& archive, const Network& netw
 // The names may begin with one for the background. Throws Error `labels` if they do not fit the head.
 void set_labels(Postprocessing& postprocessing, std::vector<std::string> labels);
 
-// The names in the text of a Python dict or list, as exporters write them: "{0: 'person', 1: 'bicycle'}".
-std::vector<std::string> parse_class_names(std::string_view text);
+// With the user's thresholds. Throws Error `usage` for one outside 0..1, and `postprocess` unless the head
+// detects.
+Postprocessing with_thresholds(Postprocessing head, std::optional<float> score, std::optional<float> iou,
+                               Reporter& reporter);
 
 // "yolov8, 80 classes", with whatever note_head_limits would say.
 std::string to_string(const Postprocessing& postprocessing);

@@ -1,9 +1,10 @@
 #include "driver/inspect.h"
-#include "base/grouped.h"
-#include "dfc/har/har.h"
 
 #include <algorithm>
 
+#include "base/file.h"
+#include "base/grouped.h"
+#include "dfc/har/har.h"
 #include "driver/language/stages.h"
 #include "driver/open.h"
 #include "driver/stages.h"

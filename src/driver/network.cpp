@@ -6,6 +6,7 @@
 #include "dfc/har/translate.h"
 #include "driver/edits/edits.h"
 #include "driver/naming.h"
+#include "driver/staging.h"
 #include "formats/onnx/source_cut.h"
 #include "ir/text_form.h"
 #include "passes/cut.h"
@@ -16,16 +17,20 @@ namespace {
 
 Network unedited_network(const SourceModel& model, const ParseOptions& options, GraphDumper& dump,
                          Reporter& reporter, const std::map<std::string, Tensor>& example_inputs) {
+  const auto after_step = [&](std::string_view step, const Graph& changed) {
+    dump(step, changed);
+    allow_cancelling(reporter);
+  };
+  allow_cancelling(reporter);
   Network network = {import_onnx(model, options, example_inputs)};
   for (const std::string& assumption : network.imported.assumptions)
     reporter.note("batch-assumed", assumption);
   note_har_remainder(model, reporter);
   Graph& graph = network.imported.graph;
   if (!graph.inputs().empty()) network.own_input = graph.shape(graph.inputs()[0].value);
-  dump("import", graph);
+  after_step("import", graph);
 
-  const auto dump_step = [&dump](std::string_view step, const Graph& changed) { dump(step, changed); };
-  recognise(graph, dump_step);
+  recognise(graph, after_step);
   network.is_cut = !options.end_nodes.empty();
   network.is_cut ? mark_uncut(graph) : mark_cut(graph);
   const std::vector<bool> before = network.is_cut ? uncut_nodes(model, network.imported)
@@ -34,12 +39,12 @@ Network unedited_network(const SourceModel& model, const ParseOptions& options, 
   for (const int node : end_nodes_of(model, network.imported, before))
     network.findings.end_nodes.push_back(model.graph.nodes[node].name);
 
-  form_layers(graph, dump_step);
+  form_layers(graph, after_step);
   for (const SourceLayer* fused : name_nodes(graph, network.source_layers)) {
     LayerAlias& alias = network.findings.aliases.emplace_back(LayerAlias{fused->name()});
     for (const int node : fused->nodes) alias.onnx_nodes.push_back(model.graph.nodes[node].name);
   }
-  dump("names", graph);
+  after_step("names", graph);
   return network;
 }
 
@@ -62,7 +67,7 @@ Network build_network(const Archive& archive, GraphDumper& dump, Reporter& repor
     options.end_nodes = network.findings.end_nodes;
     reporter.note("edit-cut", cat("the edits are about the last trained layers, so the model ends at ",
                                   printable(join(options.end_nodes))));
-    Reporter already_told;
+    MutedReporter already_told(reporter);
     network = unedited_network(archive.source, options, dump, already_told, example_inputs);
   }
   apply_edits(network, archive);

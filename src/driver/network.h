@@ -1,5 +1,7 @@
-// The parse stage: from a source model to float layers that are cut, placed, named and edited.
+// The core of the parse stage: from a source model to float layers that are cut, placed, named and edited.
 #pragma once
+
+#include <map>
 
 #include "base/reporter.h"
 #include "formats/archive/archive.h"

@@ -1,6 +1,5 @@
 #include "driver/open.h"
 
-#include <algorithm>
 #include <filesystem>
 
 #include "base/file.h"
@@ -9,11 +8,13 @@
 #include "dfc/hef/hef.h"
 #include "driver/check_directives.h"
 #include "driver/language/refusals.h"
+#include "driver/sample_files.h"
 #include "formats/checkpoint/peft.h"
 #include "formats/onnx/read.h"
 #include "io/image_file.h"
 #include "io/npy.h"
 #include "io/tar.h"
+#include "program/attachments.h"
 #include "program/program_file.h"
 
 namespace headrace {
@@ -87,6 +88,32 @@ OpenedFile open_model(const ModelSource& source) {
                  .source = parse_onnx(file, source.path)};
 }
 
+OpenedFile open_checked(const ModelSource& source, const Options& options) {
+  check_options(options);
+  OpenedFile file = open_model(source);
+  refuse_language_options(options);
+  return file;
+}
+
+Archive open_archive(const ModelSource& source, const Options& options) {
+  OpenedFile file = open_checked(source, options);
+  if (const auto* program = std::get_if<Program>(&file)) {
+    throw Error("file-kind",
+                cat(ticked(source.path), " is a compiled program, which no longer has the float model"),
+                is_language_model(*program) ? "start from the Hugging Face folder"
+                                            : "start from the ONNX file, or from an archive");
+  }
+  return std::get<Archive>(std::move(file));
+}
+
+void refuse_language_options(const Options& options) {
+  if (!options.language.is_given()) return;
+  throw Error(
+      "usage",
+      "--context-length, --weight-bits, --lora-rank and --merge-lora are only for compiling a language model",
+      "give a Hugging Face folder, or leave them out");
+}
+
 std::optional<std::string> target_in_archive(const ModelSource& source) {
   std::error_code unknown;
   if (!source.bytes && !std::filesystem::is_regular_file(source.path, unknown)) return std::nullopt;
@@ -125,12 +152,7 @@ void apply_options(Archive& archive, const Options& options) {
   override_with(archive.output_options.labels, options.output.labels);
 }
 
-bool is_named_as_hef(const std::string& path) {
-  std::string extension = std::filesystem::path(path).extension();
-  std::ranges::transform(extension, extension.begin(),
-                         [](unsigned char letter) { return std::tolower(letter); });
-  return extension == ".hef";
-}
+bool is_named_as_hef(const std::string& path) { return has_extension(path, {".hef"}); }
 
 void check_output_path(const std::string& path, const std::vector<std::string>& inputs) {
   if (is_named_as_hef(path)) {

@@ -1,6 +1,8 @@
 // Opening whatever file the user names. Files are told apart by content.
 #pragma once
 
+#include <variant>
+
 #include "driver/options.h"
 
 namespace headrace {
@@ -10,6 +12,15 @@ using OpenedFile = std::variant<Archive, Program>;
 
 // Throws Error `file-kind` for a file that is something else, such as an image or a PyTorch checkpoint.
 OpenedFile open_model(const ModelSource& source);
+
+// The same, with the options checked for a model that is a file.
+OpenedFile open_checked(const ModelSource& source, const Options& options);
+
+// The same, and throws Error `file-kind` for a program.
+Archive open_archive(const ModelSource& source, const Options& options);
+
+// Throws Error `usage` for the options that only a Hugging Face folder takes.
+void refuse_language_options(const Options& options);
 
 // Overrides the archive's settings with those that the user has given now. A quantized program does not
 // survive a change to the graph's edges.

@@ -9,16 +9,10 @@
 #include "driver/check_directives.h"
 
 namespace headrace {
-namespace {
-
-void expect_within(std::string_view flag, std::optional<int64_t> value, int64_t lowest, int64_t highest) {
-  if (value && (*value < lowest || *value > highest))
-    throw Error("usage", cat(flag, " is ", *value, ", but must be from ", lowest, " to ", highest));
-}
-
-}  // namespace
 
 void check_options(const Options& options) {
+  if (options.name && options.name->empty())
+    throw Error("usage", "--net-name is empty", "give a name, or leave it out for the file's");
   if (options.directives) check_directives(*options.directives);
   expect_within("--opt-level", options.opt_level, 0, 4);
   expect_within("--compression-level", options.compression_level, 0, 5);
@@ -36,7 +30,7 @@ void check_options(const Options& options) {
   if (const auto cap = options.mapping.max_utilization; cap && !(*cap > 0 && *cap <= 1))
     throw Error("usage", cat("--max-utilization is ", *cap, ", but must be above 0 and at most 1"),
                 "it is a share: 0.6 for 60%");
-  expect_within("--threads", options.threads, 0, 1024);
+  expect_within("--threads", std::optional(options.threads), 0, 1024);
   if (options.min_snr && !std::isfinite(*options.min_snr))
     throw Error("usage", "--min-snr must be a number of decibels");
   if (!std::ranges::all_of(options.image.mean, [](float mean) { return std::isfinite(mean); }))

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "allocate/allocate.h"
 #include "allocate/checker.h"
 #include "driver/open.h"
@@ -73,8 +75,10 @@ std::string bottleneck_of(const Profile& profile) {
                        contexts[0].interval_ms);
   double loading = 0;
   int64_t weight_bytes = 0;
-  for (const ContextProfile& context : contexts)
-    loading += context.load_ms, weight_bytes += context.weight_bytes;
+  for (const ContextProfile& context : contexts) {
+    loading += context.load_ms;
+    weight_bytes += context.weight_bytes;
+  }
   const auto percent = [&](double milliseconds) { return 100 * milliseconds / profile.speed.latency_ms; };
   if (percent(loading) >= 50) {
     return fmt::format(
@@ -128,7 +132,7 @@ Profile profile_with(const Program& program, const Options& options, const Mappi
   const Demands demands(mapping.hardware, program.main());
   const Estimate total = estimate(demands, mapping, mapping.batch);
 
-  Profile result = {.name = options.name.value_or(program.name),
+  Profile result = {.name = program.name,
                     .hardware = mapping.hardware,
                     .batch = mapping.batch,
                     .speed = speed_of(mapping.hardware, total),
@@ -164,8 +168,10 @@ Profile profile(const Program& program, const Options& options) {
   if (!options.scripts.empty())
     throw Error("usage", "a model script cannot change a compiled program",
                 "profile the ONNX file or an archive");
+  refuse_language_options(options);
   Reporter silent;
-  return profile_with(program, options, options.directives.value_or(Directives{}).mapping, silent);
+  return profile_with(adjust_program(program, options, silent), options,
+                      options.directives.value_or(Directives{}).mapping, silent);
 }
 
 Profile profile(const ModelSource& source, const Options& options, Reporter& reporter) {

@@ -1,6 +1,7 @@
 #include "driver/sample_files.h"
 
 #include <algorithm>
+#include <cctype>
 #include <filesystem>
 
 #include "base/file.h"
@@ -11,6 +12,14 @@
 namespace headrace {
 namespace {
 
+bool is_image_path(const std::string& path) {
+  if (has_extension(path, {".jpg", ".jpeg", ".png", ".bmp", ".webp"})) return true;
+  const FileLedger apart;  // a glance does not make it an input
+  return !has_extension(path, {".txt", ".json", ".xml", ".npy", ".npz"}) && is_image(read_file(path));
+}
+
+}  // namespace
+
 bool has_extension(const std::string& path, std::initializer_list<std::string_view> extensions) {
   std::string extension = std::filesystem::path(path).extension();
   std::ranges::transform(extension, extension.begin(),
@@ -18,15 +27,7 @@ bool has_extension(const std::string& path, std::initializer_list<std::string_vi
   return std::ranges::count(extensions, extension) > 0;
 }
 
-}  // namespace
-
 bool is_array_path(const std::string& path) { return has_extension(path, {".npy", ".npz"}); }
-
-bool is_image_path(const std::string& path) {
-  if (has_extension(path, {".jpg", ".jpeg", ".png", ".bmp", ".webp"})) return true;
-  const FileLedger apart;  // a glance does not make it an input
-  return !has_extension(path, {".txt", ".json", ".xml", ".npy", ".npz"}) && is_image(read_file(path));
-}
 
 std::vector<std::string> list_images(const std::string& folder) {
   std::vector<std::string> paths = list_files(folder);

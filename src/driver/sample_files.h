@@ -1,18 +1,21 @@
 // Telling images and arrays from the other files that lie among them.
 #pragma once
 
+#include <initializer_list>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/reporter.h"
 
 namespace headrace {
 
-// A file that is named as an image counts even if it is damaged.
-bool is_image_path(const std::string& path);
+// In any case of letters. The extensions are in lower case, with their dots.
+bool has_extension(const std::string& path, std::initializer_list<std::string_view> extensions);
+
 bool is_array_path(const std::string& path);
 
-// The images in and below a folder, sorted.
+// The images in and below a folder, sorted. A file that is named as an image counts even if it is damaged.
 std::vector<std::string> list_images(const std::string& folder);
 
 // The same, or if there are none, its files of arrays.

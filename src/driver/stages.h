@@ -2,6 +2,10 @@
 // to do. They throw Error for bad input, and InternalError, naming the stage, for a bug of ours.
 #pragma once
 
+#include <map>
+#include <string>
+#include <utility>
+
 #include "base/reporter.h"
 #include "driver/options.h"
 
@@ -20,6 +24,12 @@ Program compile(const ModelSource& source, const Options& options, Reporter& rep
 // The last stage alone. A float program is mapped as if it had 8 bits.
 Mapping map_program(const Program& program, Hardware hardware, const MappingOptions& options,
                     const MappingSettings& settings, Reporter& reporter);
+
+// The rest are in load.cpp.
+
+// A program's graph is settled, but its name and how it takes images and names classes can be overridden.
+// Throws Error `usage` for options that would change more.
+Program adjust_program(Program program, const Options& options, Reporter& reporter);
 
 // What any model file runs as: a program as it is, an archive as far as it has come, and ONNX in float.
 // `example_inputs` specialises an ONNX file, as for import_onnx.

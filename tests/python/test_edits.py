@@ -45,7 +45,7 @@ def run(archive, image):
 
 
 def steps(*names):
-    return {"inputs": [{"step": name} for name in names]}
+    return {"inputs": [{"step": name} | ({"size": [16, 20]} if name == "resize" else {}) for name in names]}
 
 
 def test_a_normalization_takes_arrays_and_images_of_pixels(cli, tmp_path):
@@ -66,6 +66,17 @@ def test_calibration_takes_pixels_and_flags_do_not_normalize_again(cli, tmp_path
     assert snr(expected(model, IMAGE / 255), only(headrace.load(tmp_path / "m.hrp").run_image(IMAGE))) > 30
 
 
+def test_nor_do_flags_for_a_compiled_program(cli, model):
+    headrace.load(directed(cli, model, edits={"inputs": [NORMALIZE]})).save(cli.folder / "m.hrp")
+    cv2.imwrite(str(cli.folder / "x.png"), IMAGE[..., ::-1])
+    messages = cli("run", "m.hrp", "x.png", "--preprocess", "ultralytics", "-o", "y.npz").stderr
+    assert "warning[normalized-once]" in messages
+    assert snr(expected(model, (IMAGE.astype(float) - MEAN) / STD), only(np.load(cli.folder / "y.npz"))) > 100
+
+    headrace.load(directed(cli, model, edits=steps("yuv_to_rgb"))).save(cli.folder / "m.hrp")
+    cli.fails("run", "m.hrp", "x.png", "--preprocess", "raw", code="preprocess", says="raw frames")
+
+
 def test_steps_run_in_order_in_a_channels_last_model(cli, tmp_path):
     model = small_net(tmp_path / "m.onnx", channels_last=True)
     edits = {"inputs": [{"step": "rgbx_to_rgb"}, {"step": "swap_red_blue"}, NORMALIZE]}
@@ -78,6 +89,9 @@ def test_images_reach_a_model_in_the_colour_order_that_it_states(cli, tmp_path):
     model = small_net(tmp_path / "m.onnx", preprocess="imagenet")
     program = headrace.load(directed(cli, model, edits=steps("swap_red_blue")))
     assert snr(only(headrace.load(model).run_image(IMAGE)), only(program.run_image(IMAGE))) > 100
+    program.save(tmp_path / "m.hrp")
+    again = headrace.load(tmp_path / "m.hrp", resize_mode="crop")
+    np.testing.assert_equal(again.run_image(IMAGE), program.run_image(IMAGE))
 
 
 @pytest.mark.parametrize("size", [(19, 31), (5, 6)])
@@ -105,7 +119,15 @@ def test_camera_formats(cli, model, step, code):
 
 
 @pytest.mark.parametrize(
-    "names", [["nv12_to_yuv", "yuv_to_rgb"], ["yuy2_to_yuv", "yuv_to_rgb"], ["rgbx_to_rgb"]]
+    "names",
+    [
+        ["nv12_to_yuv", "yuv_to_rgb"],
+        ["yuy2_to_yuv", "yuv_to_rgb"],
+        ["rgbx_to_rgb"],
+        ["resize", "yuv_to_rgb"],
+        ["resize", "rgbx_to_rgb"],
+        ["nv12_to_yuv"],
+    ],
 )
 def test_images_calibrate_a_program_that_takes_frames(cli, model, names):
     colour = [200, 90, 30]
@@ -115,7 +137,8 @@ def test_images_calibrate_a_program_that_takes_frames(cli, model, names):
     (function,) = read_index(cli.folder / "q.hra")["archive"]["quantized"]["functions"]
     first = next(layer for layer in function["layers"] if layer["name"] == "conv1")
     scales = function["values"][first["inputs"][0]]["type"]["quantization"]["scales"]
-    assert 255 * np.array(scales) == pytest.approx(colour, abs=1.5)
+    yuv = cv2.cvtColor(np.full((2, 2, 3), colour, np.uint8), cv2.COLOR_RGB2YUV_I420).ravel()[3:]
+    assert 255 * np.array(scales) == pytest.approx(colour if names[-1].endswith("rgb") else yuv, abs=1.5)
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,7 @@ from tiny_llm import write_model
 
 DATA = ("net.onnx", "--calib", "x.npy")
 DFC = ("--to", "dfc", "--hw-arch", "hailo8")
+PYTHON_ENVIRONMENT = {**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
 # Each is followed by the path that it writes.
 WRITERS = {
     "parse": ("parse", "net.onnx", "-o"),
@@ -110,15 +111,20 @@ def test_so_is_a_path_that_cannot_exist(cli, writer):
     assert_failed_early(cli(*WRITERS[writer], "x.npy/out", status=2))
 
 
+def heed_ctrl_c():
+    """A job in the background inherits its being ignored."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def stopped_midway(cli, stop, command, cue=("reading samples", "comparing")):
     """Sends `stop` at a line that starts with `cue`. Gives the status and later lines."""
     with subprocess.Popen(
         list(map(str, command)),
         cwd=cli.folder,
-        env={**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+        env=PYTHON_ENVIRONMENT,
         stderr=subprocess.PIPE,
         text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=heed_ctrl_c,
     ) as process:
         assert any(line.startswith(cue) for line in process.stderr)
         process.send_signal(stop)
@@ -185,6 +191,33 @@ except KeyboardInterrupt:
     assert status == 0 and "stopped" in rest
     assert not (cli.folder / "out").exists()
     assert headrace.load(cli.folder / "after").snr > 20
+
+
+def test_and_between_the_steps_of_parsing(cli):
+    # Writing a dump to a pipe waits for its reader, so the second step cannot end before the interruption.
+    script = """
+import _thread, os, threading, headrace
+
+def interrupt():
+    open("01-import.txt").read()
+    _thread.interrupt_main()
+    open("02-formulas.txt").read()
+os.mkfifo("01-import.txt")
+os.mkfifo("02-formulas.txt")
+threading.Thread(target=interrupt, daemon=True).start()
+headrace.compile("net.onnx", "x.npy", dump_dir=".")
+"""
+    result = subprocess.run(
+        [sys.executable, "-c", script],
+        cwd=cli.folder,
+        env=PYTHON_ENVIRONMENT,
+        capture_output=True,
+        text=True,
+        preexec_fn=heed_ctrl_c,
+        timeout=60,
+    )
+    assert "KeyboardInterrupt" in result.stderr
+    assert not list(cli.folder.glob("03-*"))
 
 
 def assert_refused(cli, *words):

@@ -1,5 +1,7 @@
 #include "driver/evaluate/comparison.h"
 
+#include <algorithm>
+
 namespace headrace {
 namespace {
 

@@ -3,6 +3,7 @@
 #include "driver/arrays.h"
 #include "driver/derivation.h"
 #include "driver/open.h"
+#include "driver/preprocessing.h"
 #include "driver/stages.h"
 
 namespace headrace {
@@ -47,7 +48,11 @@ Program float_twin_of(const Program& program, const ModelSource& source) {
 
 Contenders::Contenders(const ModelSource& source, const std::string& float_model, const Options& options,
                        Reporter& reporter)
-    : source_(source), options_(options), reporter_(reporter), quantizes_(options.asks_for_quantization()) {
+    : source_(source),
+      options_(options),
+      reporter_(reporter),
+      quantizes_(options.asks_for_quantization()),
+      user_normalizes_(sets_normalization(options.image)) {
   const OpenedFile file = open_model(source);
   if (const auto* archive = std::get_if<Archive>(&file)) {
     if (!float_model.empty()) {
@@ -57,6 +62,7 @@ Contenders::Contenders(const ModelSource& source, const std::string& float_model
           "leave it out");
     }
     quantizes_ = quantizes_ || archive->quantized;
+    user_normalizes_ = user_normalizes_ || sets_normalization(archive->image_options);
     // Quantizing parses the model again, and reports then.
     Reporter silent;
     in_float_ = load_float(source, options, quantizes_ ? silent : reporter);

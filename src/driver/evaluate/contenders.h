@@ -17,6 +17,8 @@ class Contenders {
   // Either model, for what they have in common.
   const Program& either() const { return in_float_ ? *in_float_ : *quantized_; }
   bool has_both() const { return in_float_ && (quantized_ || quantizes_); }
+  // Whether flags set the normalization, now or when the archive was made. A program does not remember.
+  bool user_normalizes() const { return user_normalizes_; }
   const std::optional<Program>& in_float() const { return in_float_; }
   // Quantizes if that is still to do, so the data should be checked first.
   std::optional<Program> quantized() const;
@@ -27,7 +29,8 @@ class Contenders {
   Reporter& reporter_;
   std::optional<Program> in_float_;
   std::optional<Program> quantized_;
-  bool quantizes_ = false;
+  bool quantizes_;
+  bool user_normalizes_;
 };
 
 }  // namespace headrace

@@ -1,5 +1,7 @@
 #include "driver/evaluate/dataset.h"
 
+#include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <cmath>
 #include <numeric>

@@ -1,5 +1,6 @@
 #include "driver/evaluate/evaluate.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <numeric>
 #include <utility>
@@ -40,17 +41,21 @@ bool holds_arrays(const std::string& path) {
   return is_npy(file) || is_npz(file);
 }
 
-Exam open_exam(const EvaluationOptions& how, const Program& program, const ImageOptions& image,
-               Reporter& reporter) {
+Exam open_exam(const EvaluationOptions& how, const Contenders& contenders, Reporter& reporter) {
+  const Program& program = contenders.either();
   const std::vector<PortType> inputs = input_types(program);
   const int64_t limit = how.limit.value_or(kMaxElements);
   if (limit < 1) throw Error("usage", cat("--limit is ", limit, ", but must be at least 1"));
   if (holds_arrays(how.data)) {
     if (!how.images.empty()) throw Error("usage", "--images is for a file of labels, and --data is an array");
-    Reporter silent;
-    return {.arrays = open_calibration({.path = how.data, .size = limit}, inputs, program.preprocessing,
-                                       sets_normalization(image), silent)
-                          .samples};
+    Reporter silent;  // its messages speak of calibration
+    const CalibrationData data =
+        open_calibration({.path = how.data, .size = limit}, inputs, program.preprocessing,
+                         contenders.user_normalizes(), silent);
+    if (data.is_normalized_by_us)
+      reporter.note("calib-pixels",
+                    "the array of --data is taken as pixels, and is normalized as images are");
+    return {.arrays = data.samples};
   }
   Dataset dataset = open_dataset(how.data, how.images, program.postprocessing, reporter);
   if (!program.preprocessing && !inputs.empty())
@@ -143,19 +148,6 @@ std::vector<Metric> metrics_of(Task task) {
   if (task == Task::detection) return {{"map", "mAP"}, {"ap50", "AP50"}};
   if (task == Task::classification) return {{"top1", "top-1"}, {"top5", "top-5"}};
   return {};
-}
-
-Postprocessing head_for_scoring(Postprocessing head, const EvaluationOptions& how, Reporter& reporter) {
-  if (!head.detects() && (how.score_threshold || how.iou_threshold)) {
-    throw Error("postprocess",
-                "the thresholds are for detectors, and headrace has not recognised this model as one",
-                "name its head with --postprocess");
-  }
-  if (how.iou_threshold && head.is_selected)
-    reporter.warn("no-suppression", "the model selects its own boxes, so --iou-threshold has no effect");
-  head.score_threshold = how.score_threshold.value_or(kScoringThreshold);
-  head.iou_threshold = how.iou_threshold.value_or(head.iou_threshold);
-  return head;
 }
 
 class Examination {
@@ -287,8 +279,10 @@ Evaluation evaluate_model(const ModelSource& source, const Options& options, con
   if (how.window_length) throw Error("usage", "--window-length is only for a language model", "leave it out");
   const Contenders contenders(source, how.float_model, options, reporter);
   const Program& program = contenders.either();
-  const Postprocessing head = head_for_scoring(program.postprocessing, how, reporter);
-  const Exam exam = open_exam(how, program, options.image, reporter);
+  Postprocessing head =
+      with_thresholds(program.postprocessing, how.score_threshold, how.iou_threshold, reporter);
+  if (!how.score_threshold) head.score_threshold = kScoringThreshold;
+  const Exam exam = open_exam(how, contenders, reporter);
   note_head_limits(head, reporter);
   if (!contenders.has_both()) {
     const std::string help =

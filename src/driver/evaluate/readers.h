@@ -3,7 +3,6 @@
 
 #include <filesystem>
 
-#include "base/bytes.h"
 #include "driver/evaluate/dataset.h"
 
 namespace headrace {

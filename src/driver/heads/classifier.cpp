@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "driver/heads/forms.h"
 
 namespace headrace {

@@ -1,4 +1,5 @@
 // Heads whose graph decodes the boxes.
+#include <algorithm>
 #include <cmath>
 
 #include "driver/heads/forms.h"

@@ -1,5 +1,6 @@
 #include "driver/heads/trace.h"
 
+#include <algorithm>
 #include <set>
 
 #include "lower/evaluate.h"

@@ -1,4 +1,5 @@
 // Heads that end at the levels of a feature pyramid, and leave the decoding to us.
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <map>
