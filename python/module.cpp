@@ -12,6 +12,7 @@
 #include "base/file.h"
 #include "base/ledger.h"
 #include "bridge.h"
+#include "driver/heads.h"
 #include "driver/language/assistant.h"
 #include "driver/model.h"
 #include "driver/open.h"
@@ -254,13 +255,9 @@ ImageResult run_image(LazyModel& self, const nb::object& image) {
 
 auto detect_objects(LazyModel& self, const nb::object& image, std::optional<float> score_threshold,
                     std::optional<float> iou_threshold) {
-  Postprocessing how = self.program().postprocessing;
-  how.score_threshold = score_threshold.value_or(how.score_threshold);
-  how.iou_threshold = iou_threshold.value_or(how.iou_threshold);
-  for (const float threshold : {how.score_threshold, how.iou_threshold}) {
-    if (std::clamp(threshold, 0.0F, 1.0F) != threshold)
-      throw Error("usage", cat("a threshold is ", threshold, ", but must be from 0 to 1"));
-  }
+  Reporter silent;  // or a loop over frames would warn for each
+  const Postprocessing how =
+      with_thresholds(self.program().postprocessing, score_threshold, iou_threshold, silent);
   const ImageResult result = run_image(self, image);
   std::vector<std::tuple<int64_t, nb::bytes, float, std::tuple<float, float, float, float>>> found;
   for (const Detection& detection : without_gil([&] { return detections_in(result, how); })) {

@@ -32,5 +32,6 @@ def from_hub(model: ModelLike, settings: dict[str, object]) -> ModelLike:
         folder: str = snapshot_download(model, allow_patterns=_NEEDED_FILES)
     except Exception as reason:  # Its errors have no common base, and differ between versions.
         raise error("hub", f"there is no folder `{model}`, and the hub did not give it: {reason}") from reason
-    settings["net_name"] = settings.get("net_name") or os.path.basename(model)
+    if settings.get("net_name") is None:
+        settings["net_name"] = os.path.basename(model)
     return folder

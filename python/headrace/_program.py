@@ -82,7 +82,10 @@ class Program:
         score_threshold: float | None = None,
         iou_threshold: float | None = None,
     ) -> list[Detection]:
-        """The objects in an image file or a uint8 RGB array, best first."""
+        """The objects in an image file or a uint8 RGB array, best first.
+
+        A model that selects its own boxes, as YOLOv10 does, has no use for `iou_threshold`.
+        """
         found = self._model.detect(image_source(image), score_threshold, iou_threshold)
         return [Detection(index, text(label), score, box) for index, label, score, box in found]
 

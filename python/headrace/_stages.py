@@ -9,6 +9,7 @@ import numpy as np
 
 from headrace import _core
 from headrace._convert import Arrays, Listener, ModelLike, Path, model_source, pack, script_source
+from headrace._error import error
 from headrace._hub import from_hub
 from headrace._program import Program
 
@@ -160,6 +161,8 @@ def _settings(arguments: Mapping[str, object]) -> dict[str, object]:
     """The arguments in the one form that the compiled module takes for each."""
     settings = dict(arguments)
     for key, value in arguments.items():
+        if key in ("calib", "merge_lora", "dump_dir", "output") and isinstance(value, str) and not value:
+            raise error("usage", f"`{key}` is an empty path")
         if key in ("start_node_names", "end_node_names") and isinstance(value, str):
             settings[key] = [value]
         elif key == "calib" and isinstance(value, str | os.PathLike):

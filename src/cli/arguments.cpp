@@ -1,7 +1,10 @@
 #include "cli/arguments.h"
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <filesystem>
+#include <span>
+#include <utility>
 
 #include "cli/command_list.h"
 
@@ -72,6 +75,7 @@ Error usage_error(const CLI::App& app, const CLI::ParseError& error, std::span<c
   const std::string help =
       cat("see `headrace ", group, chosen.empty() ? "" : chosen[0]->get_name() + " ", "--help`");
   for (std::string word : words) {
+    if (word == "--") break;
     word = word.substr(0, word.find('='));
     if ((!chosen.empty() && !word.starts_with("--")) || std::ranges::count(known, word) > 0) continue;
     if (word == "--lora" && std::ranges::count(known, "--merge-lora") > 0) {

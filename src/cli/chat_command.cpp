@@ -3,7 +3,6 @@
 
 #include <csignal>
 #include <iostream>
-#include <sstream>
 
 #include "cli/commands.h"
 #include "cli/json.h"
@@ -52,12 +51,6 @@ std::string without_spaces_around(std::string_view text) {
              : std::string(text.substr(first, text.find_last_not_of(" \t\r") + 1 - first));
 }
 
-std::string whole_input() {
-  std::ostringstream text;
-  text << std::cin.rdbuf();
-  return std::move(text).str();
-}
-
 class ChatCommand {
  public:
   ChatCommand(const Arguments& arguments, Terminal& terminal)
@@ -76,7 +69,7 @@ class ChatCommand {
                    cat(printable(assistant_.facts().name), " runs on this CPU (", assistant_.engine(),
                        "), not on an NPU"),
                    is_interactive_ ? "/help lists the commands, and Ctrl-D leaves" : "");
-    if (chat_.prompt) return answer(*chat_.prompt == "-" ? whole_input() : *chat_.prompt);
+    if (chat_.prompt) return answer(*chat_.prompt == "-" ? read_all_input() : *chat_.prompt);
     for (std::string line; !has_quit_ && has_reader() && read_line(line);) {
       try {
         take(line);
@@ -186,7 +179,7 @@ class ChatCommand {
                              {"new_tokens", reply.new_tokens},
                              {"prompt_seconds", reply.prompt_seconds},
                              {"generation_seconds", reply.generation_seconds}};
-      print(json.dump(-1, ' ', true, Document::error_handler_t::replace));
+      print(json_on_one_line(json));
     }
     print("\n");
     if (reply.reason == FinishReason::length && reply.new_tokens != chat_.generation.max_tokens) {

@@ -7,13 +7,14 @@ namespace headrace {
 
 void add_commands(CLI::App& app, Arguments& arguments) {
   const std::string source = "An ONNX file or an archive";
-  const std::string any = "A program, an archive or an ONNX file";
+  const std::string any = "A program, an archive, an ONNX file, or a language model's Hugging Face folder";
   std::string& model = arguments.model.path;
   Flags(app, arguments, "compile", compile_command, "Parse, quantize and map a model, and write a program")
       .example("headrace compile yolov8n.onnx --calib images/ -o yolo.hrp")
       .required("MODEL", model, "An ONNX file, an archive, or a language model's Hugging Face folder")
       .required("-o,--output", arguments.output, "The program to write (.hrp)")
-      .naming()
+      .target()
+      .net_name()
       .script()
       .quantization()
       .noise_analysis()
@@ -26,7 +27,8 @@ void add_commands(CLI::App& app, Arguments& arguments) {
       .example("headrace parse yolov8n.onnx -o yolo.hra")
       .required("MODEL", model, source)
       .required("-o,--output", arguments.output, "The archive to write (.hra)")
-      .naming()
+      .target()
+      .net_name()
       .script()
       .images()
       .graph()
@@ -35,7 +37,8 @@ void add_commands(CLI::App& app, Arguments& arguments) {
       .example("headrace optimize yolo.hra --calib images/ -o quantized.hra")
       .required("MODEL", model, source)
       .required("-o,--output", arguments.output, "The archive to write (.hra)")
-      .naming()
+      .target()
+      .net_name()
       .script()
       .quantization()
       .noise_analysis()
@@ -44,7 +47,7 @@ void add_commands(CLI::App& app, Arguments& arguments) {
       .general();
   Flags(app, arguments, "run", run_command, "Run a model on images or arrays")
       .example("headrace run yolo.hrp photo.jpg --draw boxes.jpg")
-      .required("FILE", model, any)
+      .required("FILE", model, "A program, an archive or an ONNX file")
       .required("INPUT", arguments.inputs, "Images, folders of them, or .npy or .npz files")
       .option("-o,--output", arguments.output, "FILE", "Save the outputs (.npz); several runs are stacked")
       .option("--draw", arguments.draw, "PATH", "Save the image with its boxes; a folder for several images")
@@ -61,8 +64,7 @@ void add_commands(CLI::App& app, Arguments& arguments) {
       .required("--data", arguments.evaluation.data,
                 "Class folders, a label list, COCO JSON or data.yaml; unlabelled images or arrays; or a text",
                 "PATH")
-      .option("--images", arguments.evaluation.images, "DIR",
-              "The images, if they are not found near the labels")
+      .image_folder()
       .option("--float", arguments.evaluation.float_model, "FILE",
               "The ONNX file or folder to compare a program with")
       .option("--limit", arguments.evaluation.limit, "N",
@@ -85,7 +87,7 @@ void add_commands(CLI::App& app, Arguments& arguments) {
       .script()
       .dfc_export()
       .option("--target,--hw-arch", arguments.options.target, "NAME", "The chip, which has no default here")
-      .option("--net-name", arguments.options.name, "NAME", "The network's name; the file's by default")
+      .net_name()
       .quantization("For dfc its own level, 2 by default or 0 for a transformer; for qdq, 1 by default")
       .images()
       .graph()
@@ -111,7 +113,8 @@ void add_commands(CLI::App& app, Arguments& arguments) {
       .example("headrace profile yolov8n.onnx --target hailo8l -o report.html")
       .required("MODEL", model, any)
       .option("-o,--output", arguments.output, "FILE", "Write a report that opens in a browser (.html)")
-      .naming()
+      .target()
+      .net_name()
       .script()
       .language()
       .mapping()
@@ -207,8 +210,7 @@ void add_zoo_commands(CLI::App& app, Arguments& arguments) {
       .zoo_target()
       .required("--data-path,--data", arguments.evaluation.data,
                 "Class folders, a label list, COCO JSON or data.yaml", "PATH")
-      .option("--images", arguments.evaluation.images, "DIR",
-              "The images, if they are not found near the labels")
+      .image_folder()
       .option("--data-count", arguments.evaluation.limit, "N", "Use only this many samples, spread evenly")
       .images()
       .graph()

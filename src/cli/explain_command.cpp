@@ -1,6 +1,3 @@
-#include <iostream>
-#include <sstream>
-
 #include "cli/commands.h"
 #include "report/explanation_report.h"
 
@@ -8,11 +5,7 @@ namespace headrace {
 
 void explain_command(const Arguments& arguments, Terminal& terminal) {
   ExplainRequest request = {{arguments.log}};
-  if (arguments.log == "-") {
-    std::ostringstream text;
-    text << std::cin.rdbuf();
-    request.log = {"stdin", Bytes(std::move(text).str())};
-  }
+  if (arguments.log == "-") request.log = {"stdin", Bytes(read_all_input())};
   if (!arguments.model.path.empty()) request.model = arguments.model;
   if (!arguments.har.empty()) request.har = {arguments.har};
   const Explanation explanation = explain(request, arguments.options, terminal);

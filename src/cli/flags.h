@@ -3,6 +3,7 @@
 #pragma once
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <charconv>
 
 #include "cli/arguments.h"
@@ -43,11 +44,11 @@ class Flags {
 
   template <class Value>
   Flags& option(const std::string& name, Value& value, const std::string& kind, const std::string& help) {
-    app_.add_option(name, value, help)->type_name(kind)->group(group_);
+    add(name, value, help)->type_name(kind)->group(group_);
     return *this;
   }
 
-  // Unlike `option`, it tells an empty text from none.
+  // Unlike `option`, it takes an empty text.
   Flags& text(const std::string& name, std::optional<std::string>& value, const std::string& kind,
               const std::string& help) {
     app_.add_option_function<std::string>(
@@ -65,7 +66,7 @@ class Flags {
   template <class Value>
   Flags& required(const std::string& name, Value& value, const std::string& help,
                   const std::string& kind = "FILE") {
-    app_.add_option(name, value, help)->type_name(name.starts_with('-') ? kind : "")->required();
+    add(name, value, help)->type_name(name.starts_with('-') ? kind : "")->required();
     return *this;
   }
 
@@ -79,8 +80,7 @@ class Flags {
                   cat(join(target_names()), " or a YAML file; hailo8 by default"));
   }
 
-  Flags& naming() {
-    target();
+  Flags& net_name() {
     return option("--net-name", options_.name, "NAME", "The network's name; the file's by default");
   }
 
@@ -98,15 +98,10 @@ class Flags {
            shapes[equals == std::string::npos ? "" : text.substr(0, equals)] =
                parse_numbers<int64_t>("--input-shape", text.substr(equals + 1));
          });
-    app_.add_option("--start-node-names", options_.parse.start_nodes, "Start at these ONNX nodes or tensors")
-        ->type_name("NAME")
-        ->delimiter(',')
-        ->group(group_);
-    app_.add_option("--end-node-names", options_.parse.end_nodes,
-                    "End at these, instead of at the cut that headrace finds")
-        ->type_name("NAME")
-        ->delimiter(',')
-        ->group(group_);
+    node_list("--start-node-names", options_.parse.start_nodes, "NAME",
+              "Start at these ONNX nodes or tensors");
+    node_list("--end-node-names", options_.parse.end_nodes, "NAME",
+              "End at these, instead of at the cut that headrace finds");
     return *this;
   }
 
@@ -156,10 +151,6 @@ class Flags {
            "The tokens that the cache holds; 2048 by default");
     option("--weight-bits", language.weight_bits, "4|8", "4 by default");
     option("--merge-lora", language.merged_lora, "DIR", "A LoRA adapter to make part of the weights");
-    // A script's unset variable must not give a program without its adapter.
-    app_.get_option("--merge-lora")->check([](const std::string& text) {
-      return text.empty() ? "the folder's name is empty" : "";
-    });
     return option("--lora-rank", language.lora_rank, "N",
                   "The rank that the mapping has room for; 32 by default, and 0 for no adapters");
   }
@@ -188,7 +179,7 @@ class Flags {
     with_default("--frequency-penalty", how.frequency_penalty, "X", "Off a logit for each use in the reply");
     with_default("--presence-penalty", how.presence_penalty, "X", "Off a logit for any use");
     // Elsewhere -1 asks for a random seed, and here it would wrap around to a fixed one.
-    app_.add_option("--seed", how.seed, "Makes replies repeatable")
+    add("--seed", how.seed, "Makes replies repeatable")
         ->type_name("N")
         ->check([](const std::string& text) {
           return text.starts_with('-') ? "for a random one, leave it out" : "";
@@ -229,23 +220,21 @@ class Flags {
          "Also make the repairs that change results slightly");
     option("--time-axis", arguments_.dfc_export.time_axis, "NAME",
            "Where a 1-D signal lies in the chip's maps: width (the default) or height");
-    app_.add_option("--split-at", arguments_.dfc_export.split_at,
-                    "Start a new part after these nodes; one that DFC cannot take runs on the host")
-        ->type_name("NODE")
-        ->delimiter(',')
-        ->group(group_);
+    node_list("--split-at", arguments_.dfc_export.split_at, "NODE",
+              "Start a new part after these nodes; one that DFC cannot take runs on the host");
     return *this;
   }
 
   Flags& thresholds() {
-    app_.add_option("--score-threshold", arguments_.score_threshold, "The least score of a detection")
-        ->type_name("0..1")
-        ->check(CLI::Range(0.0, 1.0).description(""));
-    app_.add_option("--iou-threshold", arguments_.iou_threshold,
-                    "The overlap above which the weaker box is dropped")
-        ->type_name("0..1")
-        ->check(CLI::Range(0.0, 1.0).description(""));
+    add("--score-threshold", arguments_.score_threshold, "The least score of a detection")->type_name("0..1");
+    add("--iou-threshold", arguments_.iou_threshold, "The overlap above which the weaker box is dropped")
+        ->type_name("0..1");
     return *this;
+  }
+
+  Flags& image_folder() {
+    return option("--images", arguments_.evaluation.images, "DIR",
+                  "The images, if they are not found near the labels");
   }
 
   Flags& zoo_recipe() {
@@ -276,9 +265,10 @@ class Flags {
     option("--calib-path,--calib", options_.calibration.path, "PATH",
            "A folder of images, or a file of arrays");
     option("--calib-size", options_.calibration.size, "N", "The most samples to use, spread evenly");
-    app_.add_option("--resize", zoo.resize, "Take frames of this height and width, and scale them")
+    add("--resize", zoo.resize, "Take frames of this height and width, and scale them")
         ->type_name("N")
         ->expected(2)
+        ->allow_extra_args(false)
         ->group(group_);
     choice("--input-conversion", zoo.conversion, "Take frames of another format");
     return *this;
@@ -304,6 +294,21 @@ class Flags {
   }
 
  private:
+  // CLI11 would take an empty value for none, or for zero, so a script's unset variable would pass unnoticed.
+  template <class Value>
+  CLI::Option* add(const std::string& name, Value& value, const std::string& help) {
+    return app_.add_option(name, value, help)->check([](const std::string& given) {
+      if (!given.empty()) return "";
+      return std::is_constructible_v<Value, std::string> ? "the name is empty" : "the value is empty";
+    });
+  }
+
+  // The list of such a flag is closed before MODEL, in arguments.cpp.
+  void node_list(const std::string& name, std::vector<std::string>& nodes, const std::string& kind,
+                 const std::string& help) {
+    add(name, nodes, help)->type_name(kind)->delimiter(',')->group(group_);
+  }
+
   void each(const std::string& name, const std::string& kind, const std::string& help,
             const std::function<void(const std::string&)>& take) {
     const auto take_all = [take](const std::vector<std::string>& values) {

@@ -92,18 +92,20 @@ std::string layer_details(const LayerInfo& layer, const Program& program) {
 
 void inspect_command(const Arguments& arguments, Terminal& terminal) {
   ModelSource source = arguments.model;
+  const Options& options = arguments.options;
+  const bool needs_graph = arguments.layer || options.parse != ParseOptions{} || !options.dump_dir.empty();
   if (const std::optional<AdapterFacts> adapter = inspect_adapter(source.path)) {
-    if (arguments.layer || arguments.options.parse != ParseOptions{} || !arguments.options.dump_dir.empty())
+    if (needs_graph)
       throw Error("usage", "an adapter has no graph to search, cut or dump", "leave those flags out");
     return arguments.json ? print_json(adapter_json(*adapter)) : print(adapter_text(source.path, *adapter));
   }
   if (!is_checkpoint(source)) source.bytes = read_file(source.path);
   const VendorFile vendor = source.bytes ? inspect_vendor_file(source, terminal) : VendorFile();
-  // With a layer to find or a cut to make, the user gets the reason why that cannot be done.
-  if (!vendor.is_model && !arguments.layer && arguments.options.parse == ParseOptions{})
+  // With a flag that needs the graph, the user gets the reason why there is none.
+  if (!vendor.is_model && !needs_graph)
     return arguments.json ? print_json(vendor_file_json(vendor)) : print(vendor_file_text(vendor));
 
-  const Inspection inspection = inspect(source, arguments.options, arguments.layer, terminal);
+  const Inspection inspection = inspect(source, options, arguments.layer, terminal);
   if (arguments.json) {
     Document json = program_json(inspection.program);
     json["kind"] = inspection.kind;

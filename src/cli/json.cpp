@@ -18,19 +18,23 @@ Document ports_json(const std::vector<PortType>& ports) {
   return list;
 }
 
+std::string dumped(const Document& document, int indent) {
+  return document.dump(indent, ' ', true, Document::error_handler_t::replace);
+}
+
+}  // namespace
+
+void print_json(const Document& document) { print(dumped(document, 2) + "\n"); }
+
+std::string json_on_one_line(const Document& document) { return dumped(document, -1); }
+
+Document json_number(float value) { return std::strtod(fmt::format("{}", value).c_str(), nullptr); }
+
 Document numbers_json(const std::vector<float>& values) {
   Document list = Document::array();
   for (const float value : values) list.push_back(json_number(value));
   return list;
 }
-
-}  // namespace
-
-void print_json(const Document& document) {
-  print(document.dump(2, ' ', true, Document::error_handler_t::replace) + "\n");
-}
-
-Document json_number(float value) { return std::strtod(fmt::format("{}", value).c_str(), nullptr); }
 
 Document shape_json(const Shape& shape) {
   Document sizes = Document::array();

@@ -10,9 +10,11 @@ using Document = nlohmann::ordered_json;
 
 // Bytes that are not UTF-8 become U+FFFD, and everything beyond ASCII is escaped.
 void print_json(const Document& document);
+std::string json_on_one_line(const Document& document);
 
 // With the digits that a float has, not those of the double that it becomes.
 Document json_number(float value);
+Document numbers_json(const std::vector<float>& values);
 
 template <class T>
 Document json_or_null(const std::optional<T>& value) {

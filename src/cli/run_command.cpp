@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <map>
 #include <set>
@@ -69,6 +70,17 @@ Program load_to_run(const Arguments& arguments, Terminal& terminal) {
   return program;
 }
 
+void note_emulation(const Model& model, Terminal& terminal) {
+  const std::optional<double> cycles = model.emulated_cycles();
+  if (!cycles) return;
+  const Mapping& mapping = *model.program().mapping;
+  terminal.note(
+      "emulated",
+      fmt::format("emulating {} on {}: one frame takes {:.0f} cycles, an estimated {:.3g} ms",
+                  count_of(std::ssize(mapping.contexts), "context"), printable(mapping.hardware.name),
+                  *cycles, mapping.hardware.milliseconds(*cycles)));
+}
+
 class RunCommand {
  public:
   RunCommand(const Arguments& arguments, Terminal& terminal)
@@ -77,32 +89,19 @@ class RunCommand {
         paths_(with_folders_opened(arguments.inputs)),
         model_(load_to_run(arguments, terminal), arguments.options.threads,
                arguments.engine.value_or(Engine::cpu)),
-        how_(model_.program().postprocessing) {
-    if (!how_.detects() &&
-        (!arguments.draw.empty() || arguments.score_threshold || arguments.iou_threshold)) {
-      throw Error(
-          "postprocess",
-          "--draw and the thresholds are for detectors, and headrace has not recognised this model as one",
-          "name its head with --postprocess");
+        how_(with_thresholds(model_.program().postprocessing, arguments.score_threshold,
+                             arguments.iou_threshold, terminal)) {
+    if (!arguments.draw.empty() && !how_.detects()) {
+      throw Error("postprocess", "--draw is for detectors, and headrace has not recognised this model as one",
+                  "name its head with --postprocess");
     }
     if (arguments.top_k && how_.head != Head::classifier) {
       throw Error("postprocess",
                   "--top-k is for classifiers, and headrace has not recognised this model as one",
                   "if it is one, say so with --postprocess classifier");
     }
-    if (arguments.iou_threshold && how_.is_selected)
-      terminal.warn("no-suppression", "the model selects its own boxes, so --iou-threshold has no effect");
     note_head_limits(how_, terminal);
-    if (const std::optional<double> cycles = model_.emulated_cycles()) {
-      const Mapping& mapping = *model_.program().mapping;
-      terminal.note(
-          "emulated",
-          fmt::format("emulating {} on {}: one frame takes {:.0f} cycles, an estimated {:.3g} ms",
-                      count_of(std::ssize(mapping.contexts), "context"), printable(mapping.hardware.name),
-                      *cycles, mapping.hardware.milliseconds(*cycles)));
-    }
-    how_.score_threshold = arguments.score_threshold.value_or(how_.score_threshold);
-    how_.iou_threshold = arguments.iou_threshold.value_or(how_.iou_threshold);
+    note_emulation(model_, terminal);
     if (!arguments.draw.empty()) plan_pictures();
     const auto is_output = [&](const fs::path& picture) {
       return fs::absolute(picture).lexically_normal() == fs::absolute(arguments.output).lexically_normal();

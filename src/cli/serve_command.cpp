@@ -16,7 +16,7 @@ void serve_command(const Arguments& arguments, Terminal& terminal) {
     if (!arguments.json) return print(cat("serving ", printable(join(models)), " at ", server.url(), "\n"));
     // On one line, so that a script knows when it has all of it.
     const Document json = {{"url", server.url()}, {"port", server.port()}, {"models", models}};
-    print(json.dump(-1, ' ', true, Document::error_handler_t::replace) + "\n");
+    print(json_on_one_line(json) + "\n");
   });
 }
 

@@ -1,4 +1,6 @@
 // `headrace zoo`: each command fills in its arguments from a recipe, and goes on as the usual command does.
+#include <filesystem>
+
 #include "base/ledger.h"
 #include "cli/commands.h"
 #include "cli/json.h"
@@ -9,14 +11,11 @@
 namespace headrace {
 namespace {
 
-// As with `hailomz`, the output is named after the network, and an archive is updated in place.
+// As with `hailomz`, the output is named after the network.
 Arguments from_recipe(ZooStage stage, Arguments arguments, std::string_view extension, Terminal& terminal) {
   ZooJob job = plan_zoo_job(stage, arguments.zoo, arguments.options, terminal);
-  if (arguments.output.empty()) {
+  if (arguments.output.empty())
     arguments.output = cat(std::filesystem::path(*job.options.name).filename().string(), extension);
-    arguments.may_replace_model = stage == ZooStage::optimize;
-  }
-  if (arguments.may_replace_model) FileLedger::forget_input(job.model.path);
   arguments.model = std::move(job.model);
   arguments.options = std::move(job.options);
   return arguments;
@@ -29,7 +28,11 @@ void zoo_parse_command(const Arguments& arguments, Terminal& terminal) {
 }
 
 void zoo_optimize_command(const Arguments& arguments, Terminal& terminal) {
-  optimize_command(from_recipe(ZooStage::optimize, arguments, ".hra", terminal), terminal);
+  Arguments planned = from_recipe(ZooStage::optimize, arguments, ".hra", terminal);
+  // With no -o, `hailomz` updates an archive in place.
+  planned.may_replace_model = arguments.output.empty();
+  if (planned.may_replace_model) FileLedger::forget_input(planned.model.path);
+  optimize_command(planned, terminal);
 }
 
 void zoo_compile_command(const Arguments& arguments, Terminal& terminal) {
@@ -56,8 +59,14 @@ void zoo_eval_command(const Arguments& arguments, Terminal& terminal) {
                 "--target emulator scores the quantized model on the CPU");
   }
   Arguments planned = from_recipe(ZooStage::eval, arguments, "", terminal);
-  if (planned.zoo_target == ZooTarget::full_precision) planned.options.calibration = {};
-  if (planned.zoo_target == ZooTarget::emulator && !planned.options.calibration.is_given() &&
+  CalibrationOptions& calibration = planned.options.calibration;
+  if (planned.zoo_target == ZooTarget::full_precision && (calibration.is_given() || calibration.size)) {
+    terminal.warn("not-calibrated",
+                  "--target full_precision quantizes nothing, so calibration data is not read",
+                  "leave out --target to score the quantized model too");
+    calibration = {};
+  }
+  if (planned.zoo_target == ZooTarget::emulator && !calibration.is_given() &&
       !std::get<Archive>(open_model(planned.model)).quantized) {
     throw Error("calib-needed", "--target emulator scores the quantized model, and this one is in float",
                 "pass --calib-path with a folder of images, or --har with an optimized archive");
@@ -69,19 +78,14 @@ void zoo_info_command(const Arguments& arguments, Terminal& /*terminal*/) {
   const ZooRecipe recipe = find_zoo_recipe(arguments.zoo, arguments.options);
   const std::string resize_mode = recipe.resize_mode ? cat(*recipe.resize_mode) : "";
   if (arguments.json) {
-    const auto numbers = [](const std::vector<float>& values) {
-      Document list = Document::array();
-      for (const float value : values) list.push_back(json_number(value));
-      return list;
-    };
     return print_json({{"name", recipe.name},
                        {"recipe", recipe.file.string()},
                        {"script", recipe.script},
                        {"start_nodes", recipe.start_nodes},
                        {"end_nodes", recipe.end_nodes},
                        {"resize_mode", resize_mode},
-                       {"mean", numbers(recipe.mean)},
-                       {"std", numbers(recipe.std)}});
+                       {"mean", numbers_json(recipe.mean)},
+                       {"std", numbers_json(recipe.std)}});
   }
   std::vector<std::vector<std::string>> rows;
   const auto add = [&](const std::string& label, const std::string& value) {

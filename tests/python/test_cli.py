@@ -216,6 +216,10 @@ def test_a_bad_flag(cli, tiny, flags, code, says):
     cli.fails(*tiny, *flags, code=code, says=says)
 
 
+def test_the_end_of_the_flags_is_not_blamed_for_a_bad_one(cli):
+    cli.fails("parse", "--threads", "x", "-o", "net.hra", "--", "net.onnx", code="usage", says="--threads")
+
+
 def test_bad_inputs_to_run(cli, built):
     folder, _ = built
     program = folder / "shapes.hrp"
