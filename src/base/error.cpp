@@ -4,11 +4,12 @@
 
 namespace headrace {
 
+std::string to_string(Severity severity) {
+  return severity == Severity::error ? "error" : severity == Severity::warning ? "warning" : "note";
+}
+
 std::string to_string(const Diagnostic& diagnostic) {
-  const char* severity = diagnostic.severity == Severity::error     ? "error"
-                         : diagnostic.severity == Severity::warning ? "warning"
-                                                                    : "note";
-  std::string text = cat(severity, "[", diagnostic.code, "]: ", diagnostic.message);
+  std::string text = cat(diagnostic.severity, "[", diagnostic.code, "]: ", diagnostic.message);
   for (const std::string& detail : diagnostic.details) text += cat("\n  ", detail);
   if (!diagnostic.help.empty()) text += cat("\n  help: ", diagnostic.help);
   return text;

@@ -12,6 +12,8 @@ namespace headrace {
 
 enum class Severity { note, warning, error };
 
+std::string to_string(Severity severity);
+
 // Says what happened, where, and what to do next. `code` is stable and has an entry in docs/errors.md.
 // Names from files go through `ticked` or `printable`.
 struct Diagnostic {

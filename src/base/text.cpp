@@ -56,7 +56,7 @@ std::string count_of(int64_t count, std::string_view noun) {
 
 std::string lower_case(std::string_view text) {
   std::string lower(text);
-  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
   return lower;
 }
 
@@ -77,6 +77,16 @@ std::string printable(std::string_view text) {
 }
 
 std::string ticked(std::string_view name) { return cat("`", printable(name), "`"); }
+
+std::string first_names(std::span<const std::string> names, size_t most) {
+  std::vector<std::string> shown;
+  for (const std::string& name : names.first(std::min(names.size(), most))) shown.push_back(ticked(name));
+  return cat(join(shown), names.size() > most ? cat(" and ", names.size() - most, " more") : "");
+}
+
+void add_once(std::vector<std::string>& names, const std::string& name) {
+  if (std::ranges::count(names, name) == 0) names.push_back(name);
+}
 
 std::vector<std::string> near_matches(std::string_view wanted, std::span<const std::string> candidates,
                                       size_t limit) {

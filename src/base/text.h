@@ -49,13 +49,23 @@ std::string join(const Range& items, std::string_view separator = ", ") {
 // "1 layer", "3 layers".
 std::string count_of(int64_t count, std::string_view noun);
 
+// Of ASCII letters only, whatever the locale.
 std::string lower_case(std::string_view text);
+
+// Whether the byte is a later one of a character in UTF-8.
+inline bool continues_character(char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80; }
 
 // Escapes control characters and invalid UTF-8, so that a name from a file cannot drive a terminal.
 std::string printable(std::string_view text);
 
 // A user's name or path, printable and in backticks.
 std::string ticked(std::string_view name);
+
+// "`a`, `b` and 3 more".
+std::string first_names(std::span<const std::string> names, size_t most);
+
+// Appends the name unless it is there.
+void add_once(std::vector<std::string>& names, const std::string& name);
 
 // Up to `limit` candidates that `wanted` may be a misspelling or a part of, best first.
 std::vector<std::string> near_matches(std::string_view wanted, std::span<const std::string> candidates,

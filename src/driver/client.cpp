@@ -32,9 +32,7 @@ Archive without_script(Archive archive) {
 class NativeNetwork {
  public:
   explicit NativeNetwork(const Archive& archive) : archive_(without_script(archive)) {
-    GraphDumper no_dumps;
-    Reporter silent;
-    network_ = build_network(archive_, no_dumps, silent);
+    network_ = quiet_network(archive_);
     // A last activation that we leave to the host is part of its layer for the vendor.
     const ImportedModel& imported = network_.imported;
     std::vector<SourceLayer> uncut =

@@ -19,10 +19,6 @@ bool has_name(const std::vector<std::string>& names, const std::string& name) {
   return std::ranges::count(names, name) > 0;
 }
 
-void add_once(std::vector<std::string>& names, const std::string& name) {
-  if (!has_name(names, name)) names.push_back(name);
-}
-
 std::string precision_of(const Function& function, const Layer& layer) {
   if (is_any<Dense>(layer.op) && is_grouped(function.type(layer.inputs[kWeights])))
     return cat("a8_w", function.type(layer.inputs[kWeights]).quantization->bits);

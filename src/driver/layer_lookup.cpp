@@ -5,13 +5,7 @@
 namespace headrace {
 namespace {
 
-std::string first_few(const std::vector<std::string>& names) {
-  constexpr size_t kShown = 5;
-  std::vector<std::string> shown;
-  for (const std::string& name : std::span(names).first(std::min(names.size(), kShown)))
-    shown.push_back(ticked(name));
-  return cat(join(shown), names.size() > kShown ? cat(" and ", names.size() - kShown, " more") : "");
-}
+constexpr size_t kMostSkippedShown = 5;
 
 bool is_port_name(const Function& function, const std::string& name) {
   return std::ranges::count(function.inputs, name, &Port::name) > 0 ||
@@ -45,13 +39,13 @@ std::vector<int> NpuLayerLookup::find(const std::string& name) {
 void NpuLayerLookup::report(std::string_view settings, Reporter& reporter) const {
   if (!unknown_.empty()) {
     reporter.warn("no-such-layer",
-                  cat(settings, " are skipped for layers that the model lacks: ", first_few(unknown_)),
+                  cat(settings, " are skipped for layers that the model lacks: ",
+                      first_names(unknown_, kMostSkippedShown)),
                   "`headrace inspect` lists the layers and their ONNX nodes");
   }
   if (!on_host_.empty()) {
-    reporter.note(
-        "host-layer",
-        cat(settings, " are skipped for layers that the host runs, in float: ", first_few(on_host_)));
+    reporter.note("host-layer", cat(settings, " are skipped for layers that the host runs, in float: ",
+                                    first_names(on_host_, kMostSkippedShown)));
   }
 }
 

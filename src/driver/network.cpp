@@ -75,4 +75,10 @@ Network build_network(const Archive& archive, GraphDumper& dump, Reporter& repor
   return network;
 }
 
+Network quiet_network(const Archive& archive) {
+  GraphDumper no_dump;
+  Reporter silent;
+  return build_network(archive, no_dump, silent);
+}
+
 }  // namespace headrace

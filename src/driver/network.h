@@ -34,4 +34,7 @@ struct Network {
 Network build_network(const Archive& archive, GraphDumper& dump, Reporter& reporter,
                       const std::map<std::string, Tensor>& example_inputs = {});
 
+// For a look at the model whose messages the user gets at another time, or not at all.
+Network quiet_network(const Archive& archive);
+
 }  // namespace headrace

@@ -78,7 +78,7 @@ bool is_data_in(const std::filesystem::path& file, const std::string& folder) {
 OpenedFile open_model(const ModelSource& source) {
   if (source.archive) return *source.archive;
   refuse_language_model(source, RefusedUse::archive);
-  const Bytes file = source.bytes ? *source.bytes : read_file(source.path);
+  const Bytes file = source.content();
   if (is_program_file(file)) return parse_program(file, source.path);
   if (is_har(file)) return translate_har(parse_har(file, source.path), source.path);
   if (is_tar(file)) return parse_archive(file, source.path);
@@ -117,7 +117,7 @@ void refuse_language_options(const Options& options) {
 std::optional<std::string> target_in_archive(const ModelSource& source) {
   std::error_code unknown;
   if (!source.bytes && !std::filesystem::is_regular_file(source.path, unknown)) return std::nullopt;
-  const Bytes file = source.bytes ? *source.bytes : read_file(source.path);
+  const Bytes file = source.content();
   return is_tar(file) ? std::optional(std::get<Archive>(open_model({source.path, file})).target)
                       : std::nullopt;
 }

@@ -2,6 +2,7 @@
 // it leaves an archive's own setting, or the default, in force.
 #pragma once
 
+#include "base/file.h"
 #include "formats/archive/archive.h"
 
 namespace headrace {
@@ -11,6 +12,8 @@ struct ModelSource {
   std::string path;
   std::optional<Bytes> bytes;
   std::shared_ptr<const Archive> archive;
+
+  Bytes content() const { return bytes ? *bytes : read_file(path); }
 };
 
 inline ModelSource source_of(const Archive& archive) {

@@ -21,9 +21,7 @@ bool is_image_path(const std::string& path) {
 }  // namespace
 
 bool has_extension(const std::string& path, std::initializer_list<std::string_view> extensions) {
-  std::string extension = std::filesystem::path(path).extension();
-  std::ranges::transform(extension, extension.begin(),
-                         [](unsigned char letter) { return std::tolower(letter); });
+  const std::string extension = lower_case(std::filesystem::path(path).extension().string());
   return std::ranges::count(extensions, extension) > 0;
 }
 

@@ -49,11 +49,9 @@ std::string read_named_file(const ScriptValue& name, const std::filesystem::path
   return utf8_text(read_file(path));
 }
 
-Network quiet_network(Archive archive, const Directives& directives) {
+Network network_with(Archive archive, const Directives& directives) {
   archive.directives = directives;
-  GraphDumper no_dump;
-  Reporter silent;
-  return build_network(archive, no_dump, silent);
+  return quiet_network(archive);
 }
 
 // Names in a script are those of the model before any directive.
@@ -62,7 +60,7 @@ ScriptedModel scripted_model(const Archive& archive, const Network& unedited) {
 }
 
 Directives translate_for_model(const Archive& archive, Reporter& reporter) {
-  const Network unedited = quiet_network(archive, {});
+  const Network unedited = network_with(archive, {});
   const ScriptedModel model = scripted_model(archive, unedited);
   return translate_scripts(archive.scripts, &model, reporter);
 }
@@ -70,7 +68,7 @@ Directives translate_for_model(const Archive& archive, Reporter& reporter) {
 // Does what the stages do with directives, short of calibrating.
 void try_directives(Archive archive, const Directives& directives) {
   archive.directives = directives;
-  Network network = quiet_network(archive, directives);
+  Network network = network_with(archive, directives);
   Reporter silent;
   choose_postprocessing(archive, network, silent);
   const Program program = lower(network.graph(), archive.source.node_names());
@@ -161,7 +159,7 @@ Error placed_in_scripts(const Error& error, const Archive& archive) {
   };
   if (archive.scripts.empty() || !fails_alike(archive.directives) || fails_alike({})) return error;
   try {
-    const Network unedited = quiet_network(archive, {});
+    const Network unedited = network_with(archive, {});
     const auto place = command_at_fault(archive.scripts, scripted_model(archive, unedited), fails_alike);
     return place ? Error(place->locate(error.diagnostic())) : error;
   } catch (const Error&) {

@@ -23,7 +23,7 @@ bool har_can_be_imported(const ModelSource& source, Reporter& reporter) {
 }  // namespace
 
 VendorFile inspect_vendor_file(const ModelSource& source, Reporter& reporter) {
-  const Bytes bytes = source.bytes ? *source.bytes : read_file(source.path);
+  const Bytes bytes = source.content();
   VendorFile file;
   if (is_hef(bytes)) {
     file = {.hef = parse_hef(bytes, source.path), .is_model = false};

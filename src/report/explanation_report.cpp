@@ -4,7 +4,6 @@
 #include <nlohmann/json.hpp>
 
 #include "driver/shell.h"
-#include "report/wording.h"
 
 namespace headrace {
 namespace {
@@ -125,13 +124,13 @@ ExplanationJson diagnosis_json(const Diagnosis& diagnosis, const Explanation& ex
   ExplanationJson suspects = ExplanationJson::array();
   for (const Finding& suspect : diagnosis.suspects) {
     suspects.push_back({{"code", suspect.problem->code},
-                        {"severity", severity_word(suspect.problem->severity)},
+                        {"severity", to_string(suspect.problem->severity)},
                         {"message", suspect.problem->title},
                         {"onnx_nodes", suspect.onnx_nodes}});
   }
   const bool is_known = &symptom != &unknown_symptom();
   return {{"code", symptom.code},
-          {"severity", severity_word(sighting.severity)},
+          {"severity", to_string(sighting.severity)},
           {"stage", is_known ? ExplanationJson(to_string(symptom.stage)) : ExplanationJson()},
           {"message", symptom.title},
           {"line", sighting.line > 0 ? ExplanationJson(sighting.line) : ExplanationJson()},

@@ -28,7 +28,7 @@ bool is_same_secret(std::string_view guess, std::string_view secret) {
 std::string bearer_token(const HttpRequest& request) {
   const std::string value = request.header("authorization").value_or("");
   const size_t start = value.find_first_not_of(' ', value.find(' '));
-  return start != std::string::npos && lower_ascii(value).starts_with("bearer ") ? value.substr(start) : "";
+  return start != std::string::npos && lower_case(value).starts_with("bearer ") ? value.substr(start) : "";
 }
 
 }  // namespace
@@ -45,13 +45,13 @@ Guard::Guard(bool is_loopback, std::optional<std::string> api_key)
 
 bool Guard::allows_origin(const std::string& origin) const {
   if (!is_loopback_ && api_key_) return true;
-  const std::string url = lower_ascii(origin);
+  const std::string url = lower_case(origin);
   return (url.starts_with("http://") || url.starts_with("https://")) &&
          names_loopback(url.substr(url.find("//") + 2));
 }
 
 void Guard::check(const HttpRequest& request) const {
-  if (const auto host = request.header("host"); host && is_loopback_ && !names_loopback(lower_ascii(*host))) {
+  if (const auto host = request.header("host"); host && is_loopback_ && !names_loopback(lower_case(*host))) {
     throw Refusal(403, cat("the Host ", excerpt(*host),
                            " is refused: call the server as localhost, or start it with --host"));
   }

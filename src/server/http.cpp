@@ -43,7 +43,7 @@ std::string read_line(Connection& connection, int status) {
 
 // The library would act on these: cut replies up, compress streams, and take JSON from `curl -d` for a form.
 bool is_withheld(const std::string& line) {
-  const std::string name = lower_ascii(line.substr(0, line.find(':')));
+  const std::string name = lower_case(line.substr(0, line.find(':')));
   return name == "range" || name == "accept-encoding" || name == "content-type";
 }
 
@@ -105,11 +105,11 @@ class RequestStream final : public httplib::Stream {
 };
 
 std::string read_body(const HttpRequest& request, const httplib::ContentReader& reader) {
-  if (lower_ascii(request.header("content-encoding").value_or("identity")) != "identity")
+  if (lower_case(request.header("content-encoding").value_or("identity")) != "identity")
     throw Refusal(415, "the body may not be compressed");
   const std::optional<std::string> coding = request.header("transfer-encoding");
   const std::optional<std::string> length = request.header("content-length");
-  if (coding && (length || lower_ascii(*coding) != "chunked"))
+  if (coding && (length || lower_case(*coding) != "chunked"))
     throw Refusal(400, "the only Transfer-Encoding is `chunked`, with no Content-Length");
   if (!coding) {
     if (!length) return {};  // the library would read until the client hangs up
@@ -180,7 +180,7 @@ class Exchange final : public httplib::Server {
       // The library's routes are regular expressions, which recurse once for each character of a path.
       request_.path = std::exchange(request.path, "/");
       for (const auto& [name, value] : request.headers) {
-        const auto [entry, is_new] = request_.headers.emplace(lower_ascii(name), value);
+        const auto [entry, is_new] = request_.headers.emplace(lower_case(name), value);
         if (!is_new) entry->second += ", " + value;
       }
     });
@@ -212,13 +212,6 @@ class Exchange final : public httplib::Server {
 };
 
 }  // namespace
-
-std::string lower_ascii(std::string text) {
-  for (char& letter : text) {
-    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
-  }
-  return text;
-}
 
 std::string excerpt(std::string_view text) {
   constexpr size_t kLongest = 100;

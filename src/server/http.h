@@ -26,8 +26,6 @@ struct Refusal : std::runtime_error {
 
 inline Refusal shutting_down() { return {503, "the server is shutting down"}; }
 
-std::string lower_ascii(std::string text);
-
 // `ticked`, and cut short if it is long: a client's text, for a message.
 std::string excerpt(std::string_view text);
 

@@ -24,7 +24,7 @@ std::string message_content(Fields& message) {
 std::vector<Message> read_messages(Fields& body) {
   std::vector<Message> messages;
   for (Fields& message : body.objects("messages")) {
-    std::string role = lower_ascii(message.required_text("role"));
+    std::string role = lower_case(message.required_text("role"));
     if (role == "developer") role = "system";
     if (role != "system" && role != "user" && role != "assistant")
       throw message.refusal("role", cat("must be system, user or assistant, not ", excerpt(role)));

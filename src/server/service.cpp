@@ -10,7 +10,7 @@ std::string with_tag(const std::string& name) {
 }
 
 bool is_same_model(const std::string& one, const std::string& other) {
-  return lower_ascii(with_tag(one)) == lower_ascii(with_tag(other));
+  return lower_case(with_tag(one)) == lower_case(with_tag(other));
 }
 
 bool is_awaited(const Connection& connection) {

@@ -50,12 +50,10 @@ std::string hn_activation_of(const ParsedSource& source, const SourceLayer& laye
         clip_limit(source, node, "max", 2) == 6.0F)
       return "relu6";
   }
-  for (std::string op :
+  for (const char* op :
        {"Relu", "Sigmoid", "Tanh", "PRelu", "Clip", "HardSigmoid", "HardSwish", "Gelu", "Mish", "Swish",
         "Elu", "Selu", "Softplus", "Softsign", "Exp", "Log", "Sqrt", "Pow", "Abs"}) {
-    if (!has(op)) continue;
-    std::ranges::transform(op, op.begin(), [](unsigned char letter) { return std::tolower(letter); });
-    return op;
+    if (has(op)) return lower_case(op);
   }
   return "linear";
 }

@@ -26,12 +26,6 @@ constexpr std::array<std::pair<DfcStage, std::string_view>, 3> kMilestones = {
      {DfcStage::optimize, "Model Optimization is done"},
      {DfcStage::compile, "Successful Compilation|HEF file written to|Saved HEF to"}}};
 
-void add_new(std::vector<std::string>& names, const std::string& name) {
-  if (std::ranges::count(names, name) == 0) names.push_back(name);
-}
-
-bool is_continuation_byte(char byte) { return (static_cast<unsigned char>(byte) & 0xC0) == 0x80; }
-
 class LogReader {
  public:
   explicit LogReader(const LogText& log) : log_(log) {
@@ -169,8 +163,8 @@ class LogReader {
     const size_t line_end = log_.line_at(place.end - 1).span.end;
     LogSpan shown = {std::max(begin, place.begin - std::min(place.begin, kLongestQuote / 2)), line_end};
     shown.end = std::min(line_end, shown.begin + kLongestQuote);
-    while (shown.begin < shown.end && is_continuation_byte(log_.text()[shown.begin])) ++shown.begin;
-    while (shown.begin < shown.end && is_continuation_byte(log_.text()[shown.end])) --shown.end;
+    while (shown.begin < shown.end && continues_character(log_.text()[shown.begin])) ++shown.begin;
+    while (shown.begin < shown.end && continues_character(log_.text()[shown.end])) --shown.end;
     std::string quote =
         cat(shown.begin > begin ? "..." : "", log_.text(shown), shown.end < line_end ? "..." : "");
     std::ranges::replace(quote, '\n', ' ');
@@ -209,8 +203,8 @@ class LogReader {
     std::map<std::string, std::string> script_lines;
     for (const LogSpan& place : places) {
       const std::vector<std::string> layers = blamed_layers(symptom, place);
-      for (const std::string& layer : layers) add_new(sighting.layers, layer);
-      if (const std::optional<std::string> node = blamed_node(place)) add_new(sighting.onnx_nodes, *node);
+      for (const std::string& layer : layers) add_once(sighting.layers, layer);
+      if (const std::optional<std::string> node = blamed_node(place)) add_once(sighting.onnx_nodes, *node);
       if (symptom.code != kShiftDeltaCode || layers.empty()) continue;
       const std::string_view rest = log_.text().substr(place.end, kReachAfter);
       if (const auto line = shift_delta_line(layers[0], rest.substr(0, rest.find("shift delta"))))
@@ -259,7 +253,7 @@ class LogReader {
     Sighting sighting = {&unknown_symptom(), Severity::error, found->number, quote_at(found->span)};
     for (const std::string& layer :
          layers_named_in(log_.text(passage_at(found->span)).substr(0, kReachAfter)))
-      add_new(sighting.layers, layer);
+      add_once(sighting.layers, layer);
     reading_.sightings.push_back(std::move(sighting));
   }
 

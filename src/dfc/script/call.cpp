@@ -33,10 +33,7 @@ std::string without_scope(const std::string& name) {
   return name.starts_with('/') ? name : name.substr(name.find('/') + 1);
 }
 
-bool GivenValue::is(std::string_view word) const {
-  const auto lower = [](unsigned char letter) { return std::tolower(letter); };
-  return std::ranges::equal(value_->text, word, {}, lower, lower);
-}
+bool GivenValue::is(std::string_view word) const { return lower_case(value_->text) == lower_case(word); }
 
 double GivenValue::number() const {
   const std::optional<double> number = number_in(*value_);

@@ -32,7 +32,7 @@ constexpr std::array<ColourConversion, 13> kColourConversions = {{
 
 // A script that was loaded twice repeats its lines, and they apply once.
 template <class Edit>
-void add_once(std::vector<Edit>& edits, Edit edit) {
+void add_edit_once(std::vector<Edit>& edits, Edit edit) {
   if (std::ranges::count(edits, edit) == 0) edits.push_back(std::move(edit));
 }
 
@@ -158,7 +158,7 @@ void read_logits_layer(ScriptCall& call, ScriptTranslation& translation) {
     translation.approximate(engine->place(), "the logits layer runs on the host, whatever its engine");
   for (const std::string& layer : edited_layers(selector, translation.layers)) {
     edit.layer = layer;
-    add_once(translation.directives.edits.logits, edit);
+    add_edit_once(translation.directives.edits.logits, edit);
   }
 }
 

@@ -30,8 +30,6 @@ constexpr std::array<LookAlikes, 12> kLookAlikes = {{
 // A line may have tens of thousands of characters.
 constexpr size_t kShownAround = 70;
 
-bool continues_character(char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80; }
-
 // One string for each character that shows.
 std::vector<std::string> shown_characters(std::string_view text) {
   std::vector<std::string> shown;

@@ -5,13 +5,7 @@
 #include "dfc/surgery/nodes.h"
 
 namespace headrace {
-namespace {
-
-void add_once(std::vector<std::string>& names, const std::string& name) {
-  if (std::ranges::count(names, name) == 0) names.push_back(name);
-}
-
-}  // namespace
+namespace {}  // namespace
 
 SourcePort port_with_type(const std::string& name, const Type& type) {
   SourcePort port = {name, type.dtype, {}, std::vector<SourceDim>()};

@@ -23,7 +23,7 @@ namespace {
 void refuse_har(const ModelSource& source) {
   std::error_code unknown;
   if (!source.bytes && !std::filesystem::is_regular_file(source.path, unknown)) return;
-  if (!is_har(source.bytes ? *source.bytes : read_file(source.path))) return;
+  if (!is_har(source.content())) return;
   throw Error("file-kind", cat(ticked(source.path), " is a HAR, and the rules are about ONNX nodes"),
               "check the ONNX file that it was parsed from; for a failed run, use `headrace explain --har`");
 }

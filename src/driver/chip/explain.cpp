@@ -12,14 +12,12 @@
 namespace headrace {
 namespace {
 
-Bytes content_of(const ModelSource& source) { return source.bytes ? *source.bytes : read_file(source.path); }
-
 bool is_listed(const std::vector<std::string>& names, const std::string& name) {
   return std::ranges::count(names, name) > 0;
 }
 
 LogText open_log(const ModelSource& source) {
-  const Bytes file = content_of(source);
+  const Bytes file = source.content();
   const std::string text = utf8_text(file);
   const std::string_view start = std::string_view(text).substr(0, 4096);
   const auto is_binary = [](unsigned char byte) {
@@ -33,7 +31,7 @@ LogText open_log(const ModelSource& source) {
 }
 
 Har open_har(const ModelSource& source) {
-  const Bytes file = content_of(source);
+  const Bytes file = source.content();
   if (!is_har(file)) {
     throw Error("file-kind", cat(ticked(source.path), " is no HAR of the vendor's compiler, or is damaged"),
                 "give an ONNX file with --model");
@@ -94,10 +92,8 @@ class GivenModel {
     own_cut_.emplace();
     Archive whole = {.source = archive_.source, .parse_options = archive_.parse_options};
     whole.parse_options.end_nodes.clear();
-    GraphDumper no_dumps;
-    Reporter silent;
     try {
-      own_cut_ = build_network(whole, no_dumps, silent).findings.end_nodes;
+      own_cut_ = quiet_network(whole).findings.end_nodes;
     } catch (const Error&) {
       return;  // what lies beyond the user's cut cannot be imported, so there is no other cut to offer
     }
@@ -125,7 +121,7 @@ class Explainer {
     const LogText log = open_log(request.log);
     reading_ = read_log(log);
     facts_ = run_facts(log);
-    const bool model_is_har = request.model && !request.har && is_har(content_of(*request.model));
+    const bool model_is_har = request.model && !request.har && is_har(request.model->content());
     if (request.har || model_is_har) har_ = open_har(request.har ? *request.har : *request.model);
     const std::string& chip = har_ && !har_->chip.empty() ? har_->chip : facts_.chip;
     line_ = options.target               ? dfc_line_of(*options.target)

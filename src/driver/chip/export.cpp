@@ -264,19 +264,14 @@ class DfcExporter {
 void report_remaining(const Finding& finding, Reporter& reporter) {
   constexpr size_t kMostShown = 5;
   const Problem& problem = *finding.problem;
-  std::vector<std::string> nodes;
-  for (const std::string& node :
-       std::span(finding.onnx_nodes).first(std::min(kMostShown, finding.onnx_nodes.size())))
-    nodes.push_back(ticked(node));
-  if (finding.onnx_nodes.size() > kMostShown)
-    nodes.push_back(cat(finding.onnx_nodes.size() - kMostShown, " more"));
   Diagnostic message = {Severity::warning,
                         "export-remaining",
                         cat(problem.severity == Severity::error ? "DFC is expected to fail" : "DFC may fail",
                             " on what is exported: ", problem.title, " (", problem.code, ")"),
                         {},
                         cat(finding.is_approximate ? "--approximate repairs it. " : "", problem.fix)};
-  if (!nodes.empty()) message.details.push_back(cat("at ", join(nodes)));
+  if (!finding.onnx_nodes.empty())
+    message.details.push_back(cat("at ", first_names(finding.onnx_nodes, kMostShown)));
   if (!finding.details.empty()) message.details.push_back(printable(finding.details[0]));
   reporter.report(message);
 }

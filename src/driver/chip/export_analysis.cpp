@@ -51,9 +51,7 @@ bool is_residual_sum(std::span<const SourceLayer> layers, size_t index) {
 Network parse_chip_part(const SourceModel& part) {
   std::vector<std::string> outputs;
   for (const SourcePort& port : part.graph.outputs) outputs.push_back(port.name);
-  GraphDumper no_dump;
-  Reporter silent;
-  return build_network({.source = part, .parse_options = {.end_nodes = outputs}}, no_dump, silent);
+  return quiet_network({.source = part, .parse_options = {.end_nodes = outputs}});
 }
 
 void describe_chip_part(BundlePart& described, const SourceModel& part, const Network& network) {

@@ -116,9 +116,7 @@ RangesByTensor measure_ranges(const Survey& survey, const std::set<std::string>&
   Archive probe = {.source = survey.model(), .directives = {.edits = {.inputs = steps}}};
   probe.source.graph.outputs.clear();
   for (const std::string& tensor : tensors) probe.source.graph.outputs.push_back({tensor});
-  GraphDumper no_dump;
-  Reporter silent;
-  const Network network = build_network(probe, no_dump, silent);
+  const Network network = quiet_network(probe);
 
   std::vector<ValueId> values;
   for (const GraphPort& port : network.graph().outputs()) {

@@ -34,8 +34,8 @@ std::optional<ListedImage> split_listed(const DataRequest& request, const std::s
 }
 
 // A title or a row of headings names no image file.
-bool is_heading(std::string line) {
-  std::ranges::transform(line, line.begin(), [](unsigned char letter) { return std::tolower(letter); });
+bool is_heading(std::string_view text) {
+  const std::string line = lower_case(text);
   return std::ranges::none_of(std::array{".jp", ".png", ".bmp", ".webp"}, [&](const char* extension) {
     return line.find(extension) != std::string::npos;
   });

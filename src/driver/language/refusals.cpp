@@ -34,7 +34,7 @@ bool is_language_program(const ModelSource& source) {
   std::error_code unknown;
   if (source.archive || (!source.bytes && !std::filesystem::is_regular_file(source.path, unknown)))
     return false;
-  const Bytes file = source.bytes ? *source.bytes : read_file(source.path);
+  const Bytes file = source.content();
   return is_program_file(file) && is_language_model(parse_program(file, source.path));
 }
 

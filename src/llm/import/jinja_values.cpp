@@ -24,7 +24,7 @@ Value::array_t items_of(const Value& value) {
     return value.is_discarded() ? Value::array_t() : value.get_ref<const Value::array_t&>();
   Value::array_t characters;
   for (const char byte : string_of(value)) {
-    if (characters.empty() || (byte & 0xC0) != 0x80) characters.emplace_back("");
+    if (characters.empty() || !continues_character(byte)) characters.emplace_back("");
     characters.back().get_ref<std::string&>() += byte;
   }
   return characters;

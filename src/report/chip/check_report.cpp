@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "report/wording.h"
-
 namespace headrace {
 namespace {
 
@@ -45,8 +43,7 @@ std::string finding_text(const Finding& finding) {
 std::string verdict(const CheckResult& result) {
   std::vector<std::string> counts;
   for (const Severity severity : {Severity::error, Severity::warning, Severity::note}) {
-    if (const int64_t count = result.count(severity))
-      counts.push_back(count_of(count, severity_word(severity)));
+    if (const int64_t count = result.count(severity)) counts.push_back(count_of(count, to_string(severity)));
   }
   if (result.count(Severity::note) < std::ssize(result.findings)) return join(counts);
   return cat("no known problem", counts.empty() ? "" : cat(", and ", counts[0]));
@@ -56,7 +53,7 @@ std::string rule_section(const Problem& problem, std::optional<DfcLine> only_on)
   const std::string_view chips = !only_on                     ? ""
                                  : only_on == DfcLine::hailo8 ? ", on the Hailo-8 and 8L"
                                                               : ", on the Hailo-10H and 15H";
-  return cat("\n### `", problem.code, "` (", severity_word(problem.severity), chips, ")\n\n", problem.title,
+  return cat("\n### `", problem.code, "` (", to_string(problem.severity), chips, ")\n\n", problem.title,
              ".\n\n- From DFC: ", problem.dfc_error, ".\n- Fix: ", problem.fix,
              ".\n- Evidence: ", evidence_words(problem.evidence), " (", problem.source, ").\n",
              problem.repair_evidence ? cat("- `export` has a repair, whose evidence is: ",
@@ -94,7 +91,7 @@ std::string check_json(const CheckResult& result) {
     const Problem& problem = *finding.problem;
     findings.push_back(
         {{"code", problem.code},
-         {"severity", severity_word(problem.severity)},
+         {"severity", to_string(problem.severity)},
          {"onnx_nodes", finding.onnx_nodes},
          {"message", cat(problem.title, finding.details.empty() ? "" : ": ", join(finding.details, "; "))},
          {"details", finding.details},
