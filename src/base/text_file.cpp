@@ -3,7 +3,10 @@
 #include <strings.h>
 
 #include <algorithm>
+#include <cctype>
 #include <cstdint>
+
+#include "base/typed_character.h"
 
 namespace headrace {
 namespace {
@@ -13,6 +16,25 @@ void append_utf8(std::string& text, uint32_t point) {
   text += static_cast<char>(extra == 0 ? point : (0xFF80U >> extra) | (point >> (6 * extra)));
   for (int shift = 6 * (extra - 1); shift >= 0; shift -= 6)
     text += static_cast<char>(0x80 | ((point >> shift) & 0x3F));
+}
+
+// Inside a name or a path, an odd space or a joiner may be meant, and stays.
+std::string with_plain_spaces(std::string_view text) {
+  const auto is_foreign = [](char plain) { return plain == TypedCharacter::kOther; };
+  const auto is_of_word = [&](char plain) { return is_foreign(plain) || std::isalnum(plain) != 0; };
+  std::string result;
+  for (char before = '\n'; !text.empty();) {
+    const auto [plain, bytes] = first_character(text);
+    const char after = first_character(text.substr(bytes)).plain;
+    if (plain == ' ' && !(is_of_word(before) && is_of_word(after))) {
+      result += ' ';
+    } else if (plain != TypedCharacter::kInvisible || (is_foreign(before) && is_foreign(after))) {
+      result += text.substr(0, bytes);
+    }
+    text.remove_prefix(bytes);
+    before = plain;
+  }
+  return result;
 }
 
 }  // namespace
@@ -46,7 +68,7 @@ std::string plain_text(std::string_view bytes) {
 }
 
 std::string plain_yaml(std::string_view bytes) {
-  const std::string text = plain_text(bytes);
+  const std::string text = with_plain_spaces(plain_text(bytes));
   std::string kept;
   std::string spaced;
   bool has_spaces = false;

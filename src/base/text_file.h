@@ -14,7 +14,8 @@ std::string as_utf8(std::string_view bytes);
 std::string plain_text(std::string_view bytes);
 
 // The same, and with spaces if all of its indentation begins with tabs, which YAML forbids. A mixture has no
-// one meaning, and stays as it is.
+// one meaning, and stays as it is. The no-break spaces and unseen marks of pasted text, which YAML would take
+// as part of a key, are mended too.
 std::string plain_yaml(std::string_view bytes);
 
 // What a clone or a download leaves in place of the file that was wanted.

@@ -11,5 +11,15 @@ TEST(AsUtf8, KeepsWhatFollowsHalfAPair) {
   EXPECT_THAT(as_utf8("\xFE\xFF\xD8\x3D\x73\x2B"), ::testing::EndsWith("猫"));
 }
 
+TEST(PlainYaml, MendsPastedSpacesAroundNames) {
+  EXPECT_EQ(plain_yaml("a\u00a0:\u00a01\u00a0\n\u00a0\u00a0b\u200bc: [1,\u202f2]\n"),
+            "a : 1 \n  bc: [1, 2]\n");
+}
+
+TEST(PlainYaml, KeepsOddSpacesAndJoinersInsideNames) {
+  const std::string names = "names: [stop\u00a0sign, 赤\u3000信号, 🐈\u200d⬛]\n";
+  EXPECT_EQ(plain_yaml(names), names);
+}
+
 }  // namespace
 }  // namespace headrace

@@ -152,6 +152,18 @@ def test_every_way_of_saving_gives_the_same_result(project, name):
         path.write_text(text, encoding="utf-8")
 
 
+@pytest.mark.parametrize("name", [name for name in USES if name.endswith((".yaml", ".alls"))])
+def test_the_spaces_of_pasted_text(project, name):
+    path = project.folder / name
+    text = path.read_text(encoding="utf-8")
+    wanted = result_of(project, USES[name])
+    try:
+        path.write_text(text.replace("  ", "\xa0\xa0").replace(": ", "\xa0:\xa0"), encoding="utf-8")
+        assert result_of(project, USES[name]) == wanted
+    finally:
+        path.write_text(text, encoding="utf-8")
+
+
 def test_a_slip_in_a_models_json_is_located(cli):
     config = write_model(cli.folder / "llm").folder / "config.json"
     config.write_text('{\n  "model_type": "qwen2",\n}')

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/reporter.h"
+#include "base/typed_character.h"
 
 namespace headrace {
 
@@ -29,19 +30,6 @@ class PlacedReporter final : public Reporter {
   TextPlace place_;
   Reporter& reporter_;
 };
-
-// A character as its author meant it. Web pages and word processors swap quotes, dashes and spaces for others
-// that look alike, and add some that do not show.
-struct TypedCharacter {
-  static constexpr char kInvisible = '\x7f';
-  static constexpr char kOther = '\x80';
-
-  char plain = 0;  // ASCII, or one of the above
-  size_t bytes = 0;
-};
-
-// The first of `text`, which has no bytes if that is empty.
-TypedCharacter first_character(std::string_view text);
 
 // "did you mean `x`?", or nothing if no candidate is near.
 std::string suggestion(std::string_view wanted, std::span<const std::string> candidates);

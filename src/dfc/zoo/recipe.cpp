@@ -8,7 +8,6 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text_file.h"
-#include "dfc/script/place.h"
 #include "dfc/zoo/zoo.h"
 
 namespace headrace {
@@ -20,18 +19,6 @@ constexpr int kMaxRecipeFiles = 100;
 Error faulty_recipe(const std::filesystem::path& file, std::string_view fault) {
   return {"zoo-recipe", cat(ticked(file.string()), " ", fault),
           "compare it with one in the zoo's `networks`"};
-}
-
-// Pasted text has no-break spaces and marks that do not show, which YAML would take as part of a key.
-std::string with_plain_spaces(std::string_view text) {
-  std::string plain;
-  while (!text.empty()) {
-    const TypedCharacter typed = first_character(text);
-    if (typed.plain != TypedCharacter::kInvisible)
-      plain += typed.plain == ' ' ? " " : text.substr(0, typed.bytes);
-    text.remove_prefix(typed.bytes);
-  }
-  return plain;
 }
 
 // The files of one recipe. A file overrides its bases, and a later base an earlier one.
@@ -70,7 +57,7 @@ class RecipeFiles {
   void add(const std::filesystem::path& file) {
     if (++opened_ > kMaxRecipeFiles) throw faulty_recipe(file, "is among its own bases");
     try {
-      const YAML::Node content = YAML::Load(plain_yaml(with_plain_spaces(as_utf8(read_file(file).text()))));
+      const YAML::Node content = YAML::Load(plain_yaml(read_file(file).text()));
       if (!content.IsMap())
         throw faulty_recipe(file, "is no recipe: it has no keys such as `base` and `network`");
       for (const std::string& base : list<std::string>(content["base"])) add_base(base, file);
