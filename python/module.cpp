@@ -206,11 +206,13 @@ std::string check_model(const nb::bytes& path, const std::optional<nb::bytes>& c
   return without_gil([&] { return check_json(check(source, options, reporter)); });
 }
 
-std::string profile_program(const LazyModel& self, const nb::dict& settings, const nb::bytes& page) {
+std::string profile_program(const LazyModel& self, const nb::dict& settings, nb::handle listener,
+                            const nb::bytes& page) {
   const FileLedger ledger(self.sources());
   const Options options = options_from(settings);
+  Listener reporter(listener);
   return report_profile(from_bytes(page), {options.target.value_or("")},
-                        [&] { return profile(self.program(), options); });
+                        [&] { return profile(self.program(), options, reporter); });
 }
 
 using FileFromPython = std::tuple<nb::bytes, std::optional<nb::bytes>>;

@@ -122,7 +122,7 @@ def profile(
     settings = _settings(locals())
     page = b"" if output is None else os.fsencode(output)
     if isinstance(model, Program):
-        text = model._model.profile(settings, page)
+        text = model._model.profile(settings, Listener(quiet), page)
     else:
         text = _core.profile(*model_source(from_hub(model, settings)), settings, Listener(quiet), page)
     figures: dict[str, Any] = json.loads(text)

@@ -16,7 +16,8 @@ class Reporter {
   virtual ~Reporter() = default;
 
   virtual void report(const Diagnostic& /*diagnostic*/) {}
-  // A task is over when `done` reaches `total`.
+  // A task is over when `done` reaches `total`. One with no name shows nothing: it is only a chance to
+  // cancel.
   virtual void progress(std::string_view /*task*/, int64_t /*done*/, int64_t /*total*/) {}
 
   void note(std::string code, std::string message, std::string help = {}) {

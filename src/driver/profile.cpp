@@ -151,7 +151,8 @@ Profile profile_with(const Program& program, const Options& options, const Mappi
           : speed_of(mapping.hardware,
                      estimate(demands,
                               allocate(program, mapping.hardware,
-                                       {.effort = options.mapping.effort.value_or(1), .like_dfc = true}),
+                                       {.effort = options.mapping.effort.value_or(1), .like_dfc = true},
+                                       &reporter),
                               mapping.batch));
   const std::vector<std::optional<int>> contexts = layer_contexts(mapping, result.layers.size());
   for (size_t layer = 0; layer < contexts.size(); ++layer) result.layers[layer].context = contexts[layer];
@@ -163,15 +164,14 @@ Profile profile_with(const Program& program, const Options& options, const Mappi
 
 }  // namespace
 
-Profile profile(const Program& program, const Options& options) {
+Profile profile(const Program& program, const Options& options, Reporter& reporter) {
   check_options(options);
   if (!options.scripts.empty())
     throw Error("usage", "a model script cannot change a compiled program",
                 "profile the ONNX file or an archive");
   refuse_language_options(options);
-  Reporter silent;
-  return profile_with(adjust_program(program, options, silent), options,
-                      options.directives.value_or(Directives{}).mapping, silent);
+  return profile_with(adjust_program(program, options, reporter), options,
+                      options.directives.value_or(Directives{}).mapping, reporter);
 }
 
 Profile profile(const ModelSource& source, const Options& options, Reporter& reporter) {

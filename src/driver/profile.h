@@ -69,6 +69,6 @@ struct Profile {
 // A program is shown with its own mapping, unless the options ask for another. Anything else is mapped from
 // its shapes, with no data. Throws Error `usage` for the `cpu` target, and as `allocate` does.
 Profile profile(const ModelSource& source, const Options& options, Reporter& reporter);
-Profile profile(const Program& program, const Options& options);
+Profile profile(const Program& program, const Options& options, Reporter& reporter);
 
 }  // namespace headrace

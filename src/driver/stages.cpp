@@ -86,7 +86,7 @@ Mapping map_program(const Program& program, Hardware hardware, const MappingOpti
       .fps = options.fps ? options.fps : settings.fps,
       .pins = find_pins(settings.contexts, program, reporter)};
   allow_cancelling(reporter);
-  return in_stage("allocate", [&] { return allocate(program, hardware, how); });
+  return in_stage("allocate", [&] { return allocate(program, hardware, how, &reporter); });
 }
 
 Program compile(const ModelSource& source, const Options& options, Reporter& reporter) {
