@@ -55,7 +55,7 @@ nb::bytes add_adapter(Assistant& self, const nb::bytes& folder, const std::optio
                       nb::handle listener) {
   const AdapterSource adapter =
       name ? AdapterSource{*name, from_bytes(folder)} : adapter_in(from_bytes(folder));
-  Listener reporter(listener);
+  PythonReporter reporter(listener);
   without_gil([&] { self.load_adapter(adapter, reporter); });
   return to_bytes(adapter.name);
 }

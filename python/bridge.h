@@ -19,9 +19,9 @@ inline bool heed_signals() {
   return true;
 }
 
-class Listener final : public Reporter {
+class PythonReporter final : public Reporter {
  public:
-  explicit Listener(nb::handle listener) : listener_(listener) {}
+  explicit PythonReporter(nb::handle listener) : listener_(listener) {}
 
   void report(const Diagnostic& diagnostic) override {
     const nb::gil_scoped_acquire lock;

@@ -25,7 +25,7 @@ using Arrays = std::vector<ArrayFromPython>;
 
 template <class Work>
 auto reporting_to(nb::handle listener, const Work& work) {
-  Listener reporter(listener);
+  PythonReporter reporter(listener);
   return without_gil([&] { return work(reporter); });
 }
 

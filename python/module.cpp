@@ -126,14 +126,14 @@ std::shared_ptr<LazyModel> compile_model(const nb::bytes& path, const std::optio
   const ModelSource source = source_from(path, content);
   const Options options = options_from(settings);
   FileLedger::add_input(options.calibration.path);
-  Listener reporter(listener);
+  PythonReporter reporter(listener);
   return without_gil([&] {
     return std::make_shared<LazyModel>(compile(source, options, reporter), ledger, options.threads);
   });
 }
 
 void check_scripts(const nb::dict& settings, nb::handle listener) {
-  Listener reporter(listener);
+  PythonReporter reporter(listener);
   read_scripts(read_scripts_setting(settings), reporter);
 }
 
@@ -147,7 +147,7 @@ std::shared_ptr<LazyModel> load_model(const nb::bytes& path, const std::optional
   for (const auto& [name, tensor] : to_tensors(example_inputs)) examples[name] = tensor;
   std::optional<Engine> engine;
   read_choice(settings, "engine", engine);
-  Listener reporter(listener);
+  PythonReporter reporter(listener);
   return without_gil([&] {
     auto loaded = std::make_shared<LazyModel>(load(source, options, reporter, examples), ledger,
                                               options.threads, engine.value_or(Engine::cpu));
@@ -161,7 +161,7 @@ std::shared_ptr<Assistant> open_assistant(const nb::bytes& path, const std::opti
                                           const nb::dict& settings, nb::handle listener) {
   const ModelSource source = source_from(path, content);
   const Options options = options_from(settings);
-  Listener reporter(listener);
+  PythonReporter reporter(listener);
   return without_gil(
       [&] { return std::make_shared<Assistant>(source, options, std::span<AdapterSource>(), reporter); });
 }
@@ -193,7 +193,7 @@ std::string profile_model(const nb::bytes& path, const std::optional<nb::bytes>&
   const FileLedger ledger;
   const ModelSource source = source_from(path, content);
   const Options options = options_from(settings);
-  Listener reporter(listener);
+  PythonReporter reporter(listener);
   return report_profile(from_bytes(page), {content ? "" : source.path, options.target.value_or("")},
                         [&] { return profile(source, options, reporter); });
 }
@@ -202,7 +202,7 @@ std::string check_model(const nb::bytes& path, const std::optional<nb::bytes>& c
                         const nb::dict& settings, nb::handle listener) {
   const ModelSource source = source_from(path, content);
   const Options options = options_from(settings);
-  Listener reporter(listener);
+  PythonReporter reporter(listener);
   return without_gil([&] { return check_json(check(source, options, reporter)); });
 }
 
@@ -210,7 +210,7 @@ std::string profile_program(const LazyModel& self, const nb::dict& settings, nb:
                             const nb::bytes& page) {
   const FileLedger ledger(self.sources());
   const Options options = options_from(settings);
-  Listener reporter(listener);
+  PythonReporter reporter(listener);
   return report_profile(from_bytes(page), {options.target.value_or("")},
                         [&] { return profile(self.program(), options, reporter); });
 }
@@ -224,7 +224,7 @@ std::string explain_log(const FileFromPython& log, const std::optional<FileFromP
   if (model) request.model = std::apply(source_from, *model);
   if (har) request.har = std::apply(source_from, *har);
   const Options options = options_from(settings);
-  Listener reporter(listener);
+  PythonReporter reporter(listener);
   return without_gil([&] { return explanation_json(explain(request, options, reporter)); });
 }
 

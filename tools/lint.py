@@ -10,6 +10,7 @@ from tools.commands import MYPY, RUFF, run_on
 from tools.includes import check_includes
 from tools.sources import find_sources
 from tools.tidy import check_tidy
+from tools.type_names import check_type_names
 
 
 def main() -> int:
@@ -24,6 +25,7 @@ def main() -> int:
 
     checks: dict[str, Callable[[], bool]] = {
         "include order": lambda: check_includes(sources.cpp),
+        "type names": lambda: check_type_names(sources.cpp),
         "clang-format": lambda: run_on(sources.cpp, options.clang_format, "--dry-run", "--Werror"),
         "ruff format": lambda: run_on(sources.python, *RUFF, "format", "--diff"),
         "ruff check": lambda: run_on(sources.python, *RUFF, "check"),

@@ -261,8 +261,8 @@ std::optional<Patch> merge_transposes_across_reshape(const Graph& graph, const N
 
 void sink_transposes(Graph& graph) {
   for (const Node* node : graph.nodes()) {
-    for (const Rule rule : {merge_transposes, sink_through_elementwise, sink_through_reduce,
-                            sink_through_pointwise, sink_through_reshape, absorb_operand_transpose}) {
+    for (const Rewrite rule : {merge_transposes, sink_through_elementwise, sink_through_reduce,
+                               sink_through_pointwise, sink_through_reshape, absorb_operand_transpose}) {
       if (node->removed) break;
       if (const std::optional<Patch> patch = rule(graph, *node)) patch->apply_to(graph);
     }

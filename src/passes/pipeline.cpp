@@ -8,9 +8,9 @@
 namespace headrace {
 namespace {
 
-void tidy_and_rewrite(Graph& graph, std::initializer_list<Rule> own) {
-  std::vector<Rule> rules = {fold_constants,   drop_no_op,      drop_duplicate, merge_reshapes,
-                             merge_transposes, gather_to_slice, merge_unaries};
+void tidy_and_rewrite(Graph& graph, std::initializer_list<Rewrite> own) {
+  std::vector<Rewrite> rules = {fold_constants,   drop_no_op,      drop_duplicate, merge_reshapes,
+                                merge_transposes, gather_to_slice, merge_unaries};
   rules.insert(rules.end(), own);
   rewrite(graph, rules);
 }

@@ -6,14 +6,14 @@
 
 namespace headrace {
 
-void rewrite(Graph& graph, std::span<const Rule> rules) {
+void rewrite(Graph& graph, std::span<const Rewrite> rules) {
   // Rules that undo each other would be a bug of ours. Honest ones need a round for each step of a chain.
   const size_t most_rounds = 100 + graph.node_count();
   for (size_t round = 0;; ++round) {
     ensure(round < most_rounds, "the rewrites do not settle");
     bool changed = false;
     for (const Node* node : graph.nodes()) {
-      for (const Rule rule : rules) {
+      for (const Rewrite rule : rules) {
         if (node->removed) break;
         if (const std::optional<Patch> patch = rule(graph, *node)) {
           patch->apply_to(graph);

@@ -8,10 +8,10 @@
 namespace headrace {
 
 // Reads the graph around one node, and says how to change it, or declines.
-using Rule = std::optional<Patch> (*)(const Graph&, const Node&);
+using Rewrite = std::optional<Patch> (*)(const Graph&, const Node&);
 
 // Offers every node to the rules, in order, until none of them wants a change.
-void rewrite(Graph& graph, std::span<const Rule> rules);
+void rewrite(Graph& graph, std::span<const Rewrite> rules);
 
 // A patch that folds constants as it is built, so that a rule can treat weights like any other value.
 class Draft final : public Builder {

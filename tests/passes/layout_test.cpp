@@ -63,7 +63,7 @@ TEST_F(Sinking, AChannelShuffleIsDoneChannelsLast) {
   const ValueId shuffled = b.reshape(b.move_axis(b.reshape(features, {1, 2, 3, 4, 5}), 1, 2), {1, 6, 4, 5});
   const auto pass = [](Graph& graph) {
     sink_transposes(graph);
-    rewrite(graph, std::vector<Rule>{merge_reshapes, shuffle_to_gather});
+    rewrite(graph, std::vector<Rewrite>{merge_reshapes, shuffle_to_gather});
   };
   EXPECT_THAT(b.after_pass(pass, {b.imported_conv(shuffled, 2)}),
               ElementsAre("transpose", "conv 0", "gather 1 2 3", "conv 4", "transpose"));

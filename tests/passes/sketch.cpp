@@ -106,11 +106,11 @@ Outline Sketch::after_pass(const std::function<void(Graph&)>& pass, const std::v
   return outline_of(result_);
 }
 
-Outline Sketch::after(const std::vector<Rule>& rules, ValueId output) {
+Outline Sketch::after(const std::vector<Rewrite>& rules, ValueId output) {
   return after_pass([&](Graph& graph) { rewrite(graph, rules); }, {output});
 }
 
-bool Sketch::declines(Rule rule, const std::vector<ValueId>& outputs) const {
+bool Sketch::declines(Rewrite rule, const std::vector<ValueId>& outputs) const {
   const Graph graph = graph_for(outputs);
   return std::ranges::none_of(graph.nodes(),
                               [&](const Node* node) { return rule(graph, *node).has_value(); });

@@ -43,11 +43,11 @@ class Sketch final : public Builder {
   // Runs a pass on a copy that holds only what the outputs need, with its origins numbered from 0. The test
   // fails if the result is invalid, computes other numbers, or has lost an origin.
   Outline after_pass(const std::function<void(Graph&)>& pass, const std::vector<ValueId>& outputs);
-  Outline after(const std::vector<Rule>& rules, ValueId output);
-  Outline after(Rule rule, ValueId output) { return after(std::vector{rule}, output); }
+  Outline after(const std::vector<Rewrite>& rules, ValueId output);
+  Outline after(Rewrite rule, ValueId output) { return after(std::vector{rule}, output); }
   // Whether the rule wants no change at any node.
-  bool declines(Rule rule, const std::vector<ValueId>& outputs) const;
-  bool declines(Rule rule, ValueId output) const { return declines(rule, std::vector{output}); }
+  bool declines(Rewrite rule, const std::vector<ValueId>& outputs) const;
+  bool declines(Rewrite rule, ValueId output) const { return declines(rule, std::vector{output}); }
 
   // What the last pass left, and the op of one of its nodes.
   const Graph& result() const { return result_; }

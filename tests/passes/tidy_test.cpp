@@ -12,7 +12,7 @@ TEST_F(Tidying, FoldsWorkOnConstantsWhichThenBelongsToNoLayer) {
       add_from(graph, 0, Unary{Activation::relu()}, {graph.add_constant(Tensor::of<float>({-1, 2, 3}))});
   const Node& sum = add_from(graph, 1, Binary{}, {float_input(graph), folded.output()});
   graph.add_output("y", sum.output());
-  rewrite(graph, std::vector<Rule>{fold_constants});
+  rewrite(graph, std::vector<Rewrite>{fold_constants});
   ASSERT_THAT(outline_of(graph), ElementsAre("binary 1"));
   EXPECT_THAT(graph.constant(sum.input(1))->to_vector<float>(), ElementsAre(0, 2, 3));
 }
@@ -87,7 +87,7 @@ TEST_F(Tidying, KeepsCastsThroughATypeThatSkipsWholeNumbers) {
 }
 
 TEST_F(Tidying, RulesThatNeverSettleAreOurBug) {
-  const Rule restless = [](const Graph& graph, const Node& node) -> std::optional<Patch> {
+  const Rewrite restless = [](const Graph& graph, const Node& node) -> std::optional<Patch> {
     return Patch::replace(graph, node, node.op, node.inputs);
   };
   EXPECT_THAT([&] { b.after(restless, b.relu(b.input({2}))); }, is_our_bug("do not settle"));

@@ -166,7 +166,7 @@ class DfcExporter {
     for (const auto& [index, network] : chip_networks_)
       arrays.try_emplace(index, bundle_.parts[index], inputs, folder_);
 
-    Agreement agreement(whole_);
+    OutputRatios agreement(whole_);
     for (int64_t index = 0; index < inputs.count(); ++index) {
       const ExportInputs::Sample sample = inputs.load(index);
       TensorsByName wanted = sample.own;

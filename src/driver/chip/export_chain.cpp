@@ -78,7 +78,7 @@ void SourceRunner::run(TensorsByName& tensors) {
   for (const View& view : session_->run(inputs)) tensors[outputs_[index++]] = view.to_tensor();
 }
 
-Agreement::Agreement(const SourceModel& whole)
+OutputRatios::OutputRatios(const SourceModel& whole)
     : ranked_(tensors_after_ops(whole.graph, "TopK NonMaxSuppression")),
       chosen_(tensors_after_ops(whole.graph, "TopK NonMaxSuppression ArgMax ArgMin NonZero")) {
   for (const SourcePort& port : whole.graph.outputs) {
@@ -87,12 +87,12 @@ Agreement::Agreement(const SourceModel& whole)
   }
 }
 
-void Agreement::add(const TensorsByName& original, const TensorsByName& exported) {
+void OutputRatios::add(const TensorsByName& original, const TensorsByName& exported) {
   for (auto& [name, ratios] : ratios_)
     ratios.push_back(snr_of_output(original.at(name), exported.at(name), ranked_.contains(name)));
 }
 
-std::pair<std::string, double> Agreement::worst() const {
+std::pair<std::string, double> OutputRatios::worst() const {
   std::pair<std::string, double> found = {"", INFINITY};
   for (const auto& [name, ratios] : ratios_) {
     std::vector<double> sorted = ratios;

@@ -32,9 +32,9 @@ class SourceRunner {
 
 // The signal-to-noise ratio of each of a model's outputs, on its worst sample. An output that follows a
 // choice, such as an ArgMax, is judged on its median sample instead, since rounding alone flips a near tie.
-class Agreement {
+class OutputRatios {
  public:
-  explicit Agreement(const SourceModel& whole);
+  explicit OutputRatios(const SourceModel& whole);
 
   void add(const TensorsByName& original, const TensorsByName& exported);
   // The output and its ratio in dB, which is infinite if all are the same.
