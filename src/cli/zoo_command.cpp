@@ -40,12 +40,8 @@ void zoo_compile_command(const Arguments& arguments, Terminal& terminal) {
 }
 
 void zoo_export_command(const Arguments& arguments, Terminal& terminal) {
-  Arguments planned = from_recipe(ZooStage::optimize, arguments, "_dfc", terminal);
+  Arguments planned = from_recipe(ZooStage::dfc_export, arguments, "_dfc", terminal);
   planned.format = to_string(ExportFormat::dfc);
-  // The search that this asks for is the vendor's here.
-  if (arguments.zoo.for_performance)
-    planned.options.scripts.push_back(
-        {"--performance", "performance_param(compiler_optimization_level=max)"});
   export_command(planned, terminal);
 }
 
@@ -82,6 +78,7 @@ void zoo_info_command(const Arguments& arguments, Terminal& /*terminal*/) {
                        {"recipe", recipe.file.string()},
                        {"script", recipe.script},
                        {"start_nodes", recipe.start_nodes},
+                       {"start_shapes", recipe.start_shapes},
                        {"end_nodes", recipe.end_nodes},
                        {"resize_mode", resize_mode},
                        {"mean", numbers_json(recipe.mean)},
@@ -94,6 +91,8 @@ void zoo_info_command(const Arguments& arguments, Terminal& /*terminal*/) {
   add("recipe", recipe.file);
   add("script", recipe.script);
   add("start nodes", join(recipe.start_nodes));
+  for (const auto& [name, sizes] : recipe.start_shapes)
+    add("start shape", cat(name, name.empty() ? "" : "=", join(sizes, ",")));
   add("end nodes", join(recipe.end_nodes));
   add("resize mode", resize_mode);
   add("mean", join(recipe.mean));

@@ -73,6 +73,7 @@ class ZooPlanner {
       choose_images();
       add_flags_to_script();
     }
+    if (stage == ZooStage::dfc_export && request_.for_performance) ask_dfc_for_performance();
     const bool maps = (stage == ZooStage::compile || stage == ZooStage::profile) && target() != "cpu";
     if (request_.for_performance && maps && !options.mapping.effort)
       options.mapping.effort = AllocateOptions::kMostEffort;
@@ -233,6 +234,14 @@ class ZooPlanner {
 
   void add_script_line(const std::string& origin, const std::string& line) {
     job_.options.scripts.push_back({origin, line});
+  }
+
+  // A script among the options would replace the archive's own.
+  void ask_dfc_for_performance() {
+    const std::string line = "performance_param(compiler_optimization_level=max)";
+    if (!keeps_archived_scripts()) return add_script_line("--performance", line);
+    archive_.scripts.push_back({"--performance", line});
+    job_.model.archive = std::make_shared<const Archive>(archive_);
   }
 
   // What the model itself expects of images, if that is known.

@@ -7,7 +7,7 @@
 
 namespace headrace {
 
-HEADRACE_ENUM(ZooStage, parse, optimize, compile, profile, eval)
+HEADRACE_ENUM(ZooStage, parse, optimize, compile, dfc_export, profile, eval)
 HEADRACE_ENUM(ZooConversion, nv12_to_rgb, yuy2_to_rgb, rgbx_to_rgb)
 
 // Those of `hailomz`'s flags that are not among the Options.

@@ -95,6 +95,16 @@ def test_a_retrained_yolo11_compiles(classes, version, cli, train, tmp_path, req
     check_program(tmp_path / "yolov11n.hrp", net)
 
 
+def test_exporting_an_archive_for_performance_keeps_its_script(cli, train, tmp_path):
+    train(3)
+    (tmp_path / "own.alls").write_text("normalization1 = normalization([1, 2, 3], [250, 251, 252])\n")
+    cli("zoo", "optimize", "net", *STAGE, "--model-script", "own.alls")
+    cli("zoo", "export", "net", "--har", "net.hra", *STAGE[1:], "--performance")
+    script = (tmp_path / "net_dfc/npu1.alls").read_text()
+    assert re.search(r"normalization\(\[1\S*, 2\S*, 3\S*\], \[250", script)
+    assert "compiler_optimization_level=max" in script
+
+
 @pytest.mark.parametrize("layer", ["[yolov11n/matmul2]", "yolov11n/matmul2"])
 def test_the_zoos_script_with_forced_ranges(layer, cli, train, vendor, tmp_path):
     train(11)
