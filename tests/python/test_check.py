@@ -10,7 +10,7 @@ from checks import check, errors, findings
 from detectors import CLASSES, Detector
 from hars import HarBuilder
 from headrace import _core
-from support import ROOT, Net
+from support import EXAMPLE, ROOT, Net
 from test_cut import FAMILIES
 
 # These join no feature maps.
@@ -180,3 +180,8 @@ def test_a_yolo_has_no_error_but_its_tail(cli, corpus, name, head, target):
     assert errors(cli, model, "--target", target) == ["decode-tail"]
     assert sorted(check(cli, model)["end_nodes"]) == ends
     assert errors(cli, model, "--target", target, "--end-node-names", *ends) == []
+
+
+def test_image_flags_alone_are_said_to_have_no_effect(cli):
+    message = cli("check", EXAMPLE, "--std", "255", status=1).stderr
+    assert "warning[check-partial]: the flags about images have no effect without --calib" in message

@@ -62,6 +62,9 @@ CheckResult check(const ModelSource& source, const Options& options, Reporter& r
   const DfcLine line = dfc_line_of(archive.target);
   if (options.calibration.size && !options.calibration.is_given())
     throw Error("usage", "--calib-size has no effect without --calib");
+  if (options.image != ImageOptions{} && !options.calibration.is_given() && options.scripts.empty() &&
+      archive.scripts.empty())
+    reporter.warn("check-partial", "the flags about images have no effect without --calib or --script");
   const auto [model, obstacles] = readable_model(archive);
   if (!obstacles.empty() && (options.calibration.is_given() || !options.scripts.empty()))
     reporter.warn("check-partial",
