@@ -73,7 +73,12 @@ bool LayerFlow::streams() const {
   if (is_empty(layer_->outputs[0]) || std::ranges::any_of(layer_->inputs, is_empty)) return false;
   if (is_any<GroupNorm, Expand, UpdateState>(op)) return false;
   if (is_any<Conv, Pool, Resize, Reshape>(op) && is_stored(0)) return false;
-  if (const auto* resize = op.as<Resize>()) return only_advances(resize->axes[0]);
+  if (const auto* resize = op.as<Resize>()) {
+    // A file may bound the output by more rows or columns than the tables have.
+    const auto& [down, across] = resize->axes;
+    return down.outputs() == output().shape[1] && across.outputs() == output().shape[2] &&
+           only_advances(down);
+  }
   if (is_any<Gather>(op) && input(1).shape.rank() != 1) return false;
   if (const auto* slice = op.as<Slice>()) {
     const auto runs_back = [this](const SliceRange& range) {

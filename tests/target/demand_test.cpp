@@ -37,6 +37,19 @@ TEST_F(LastLayer, WhatReordersRowsIsABarrier) {
   EXPECT_EQ(demand().rows(0, 0), (Span{0, 4}));
 }
 
+TEST_F(LastLayer, AResizeIsABarrierIfItsOutputsBoundsPassItsTables) {
+  const Resampling doubling = {.indices = {0, 0, 1, 1}};
+  const int y = net.layer(Resize{{doubling, doubling}}, {net.input({1, 2, 2, 3})});
+  EXPECT_FALSE(demand().is_barrier());
+  for (const int axis : {1, 2}) {
+    Function wider = net.program().main();
+    wider.values[y].type.shape = net.shape(y).with(axis, Dim::up_to(64));
+    const LayerFlow flow(wider, wider.layers.back());
+    EXPECT_TRUE(flow.is_barrier());
+    EXPECT_EQ(flow.rows(0, flow.grid().rows - 1), (Span{0, 2}));
+  }
+}
+
 TEST_F(LastLayer, ProductsFillWholeLanes) {
   net.conv(net.input({1, 7, 7, 3}), 64, 3);
   EXPECT_EQ(work().products, 7 * 8 * 8 * 9);
