@@ -281,7 +281,7 @@ class Flags {
 
   void general() {
     group_ = "General";
-    option("--threads", options_.threads, "N", "By default, one for each core that may be used");
+    option("--threads", options_.threads, "N", "The most to use; by default, one for each core");
     flag("--json", arguments_.json, "Print the result as JSON");
     app_.add_flag_callback(
             "-q,--quiet", [&arguments = arguments_] { arguments.verbosity = Verbosity::quiet; },

@@ -313,6 +313,15 @@ def test_without_labels_boxes_and_scores_are_compared_apart(cli, is_cut):
     assert 60 < report["agreement"] <= 100
 
 
+def test_a_resize_mode_is_said_to_have_no_effect_on_arrays(cli):
+    net = Net()
+    net.save(cli.folder / "m.onnx", net.conv(net.input("image", [1, 3, 8, 8]), 3, 4))
+    np.save(cli.folder / "x.npy", net.rng.uniform(0, 255, (4, 3, 8, 8)))
+    words = ("eval", "m.onnx", "--calib", "x.npy", "--data", "x.npy", *RAW)
+    assert "eval-data" not in cli(*words).stderr
+    assert "warning[eval-data]: --resize-mode has no effect" in cli(*words, "--resize-mode", "crop").stderr
+
+
 @pytest.mark.parametrize("data", ["x.npy", "images"])
 @pytest.mark.parametrize(
     ("script", "side"),

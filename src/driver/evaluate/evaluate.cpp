@@ -283,6 +283,8 @@ Evaluation evaluate_model(const ModelSource& source, const Options& options, con
       with_thresholds(program.postprocessing, how.score_threshold, how.iou_threshold, reporter);
   if (!how.score_threshold) head.score_threshold = kScoringThreshold;
   const Exam exam = open_exam(how, contenders, reporter);
+  if (options.image.resize_mode && exam.dataset.examples.empty())
+    reporter.warn("eval-data", "--resize-mode has no effect on --data, since arrays are not resized");
   note_head_limits(head, reporter);
   if (!contenders.has_both()) {
     const std::string help =
