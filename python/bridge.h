@@ -42,8 +42,9 @@ class PythonReporter final : public Reporter {
 inline std::string from_bytes(const nb::bytes& text) { return {text.c_str(), text.size()}; }
 inline nb::bytes to_bytes(const std::string& text) { return nb::bytes(text.data(), text.size()); }
 
+// What Python makes of a model may outlive the file's content, so it is given a copy.
 inline ModelSource source_from(const nb::bytes& path, const std::optional<nb::bytes>& content) {
-  return {from_bytes(path), content ? std::optional(Bytes(from_bytes(*content))) : std::nullopt};
+  return {from_bytes(path), content ? Bytes(from_bytes(*content)) : copy_of_small_file(from_bytes(path))};
 }
 
 template <class T>

@@ -50,6 +50,8 @@ def script_source(script: Path) -> tuple[bytes, bytes | None, bytes]:
 def pack(arrays: Arrays) -> list[PackedArray]:
     packed = []
     for name, values in arrays.items() if isinstance(arrays, Mapping) else [("", arrays)]:
+        if not isinstance(name, str):
+            raise error("input-name", f"an input is named by a string, not by {name!r}")
         try:
             array = np.asarray(values, order="C")
         except ValueError as reason:

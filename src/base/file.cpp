@@ -4,11 +4,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cerrno>
 #include <cstdio>
-#include <cstdlib>
+#include <filesystem>
 #include <system_error>
 #include <utility>
 
@@ -43,9 +44,28 @@ bool is_replaceable(const std::string& path) {
   return ::stat(path.c_str(), &status) == 0 ? S_ISREG(status.st_mode) : errno == ENOENT && !path.empty();
 }
 
-std::string followed(const std::string& path) {
-  const std::unique_ptr<char, decltype(&std::free)> resolved(::realpath(path.c_str(), nullptr), &std::free);
-  return resolved ? resolved.get() : path;
+// The system would take the part before a NUL for the whole. Sets errno if it is false.
+bool can_name_a_file(const std::string& path) {
+  errno = EINVAL;
+  return path.find('\0') == std::string::npos;
+}
+
+// The last link may lead to a file that does not exist yet.
+std::string followed(std::filesystem::path path) {
+  constexpr int kMostLinks = 40;
+  std::error_code unknown;
+  for (int links = 0; links < kMostLinks && is_symlink(path, unknown); ++links)
+    path = path.parent_path() / read_symlink(path, unknown);
+  return path;
+}
+
+// In a folder such as /tmp anyone may add a file, but not replace another user's.
+bool is_kept_for_its_owner(const std::string& path, const std::string& folder) {
+  struct stat file{};
+  struct stat parent{};
+  const uid_t user = ::geteuid();
+  return user != 0 && ::stat(path.c_str(), &file) == 0 && ::stat((folder + ".").c_str(), &parent) == 0 &&
+         (parent.st_mode & S_ISVTX) != 0 && file.st_uid != user && parent.st_uid != user;
 }
 
 std::string link_to(int descriptor) { return cat("/proc/self/fd/", descriptor); }
@@ -62,6 +82,8 @@ int open_unnamed(const std::string& folder) {
 }  // namespace
 
 Bytes read_file(const std::string& path) {
+  if (!can_name_a_file(path)) fail_to_read(path);
+  if (std::optional<Bytes> earlier = FileLedger::piped(path)) return std::move(*earlier);
   FileLedger::add_input(path);
   int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) fail_to_read(path);
@@ -71,16 +93,34 @@ Bytes read_file(const std::string& path) {
   if (::fstat(descriptor, &status) != 0) fail_to_read(path);
   const std::optional<Bytes> mapped =
       S_ISREG(status.st_mode) ? Bytes::map(descriptor, status.st_size) : std::nullopt;
-  return mapped ? *mapped : read_stream(descriptor, path);
+  Bytes content = mapped ? *mapped : read_stream(descriptor, path);
+  if (S_ISFIFO(status.st_mode)) FileLedger::add_piped(path, content);
+  return content;
+}
+
+std::optional<Bytes> copy_of_small_file(const std::string& path) {
+  constexpr off_t kLargest = off_t{256} << 20U;
+  if (struct stat status{};
+      ::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_size > kLargest)
+    return std::nullopt;
+  const Bytes file = read_file(path);
+  const auto copy = std::make_shared<Buffer>(file.size());
+  std::copy_n(file.data(), file.size(), copy->data());
+  return Bytes(copy, copy->data(), file.size());
 }
 
 OutputFile::OutputFile(std::string path) : path_(std::move(path)), destination_(followed(path_)) {
+  if (!can_name_a_file(path_)) fail();
   FileLedger::add_output(path_);
   if (!is_replaceable(path_)) {
     descriptor_ = ::open(path_.c_str(), O_WRONLY | O_CLOEXEC);
   } else {
     static std::atomic<int> serial;
     const std::string folder = destination_.substr(0, destination_.rfind('/') + 1);
+    if (is_kept_for_its_owner(destination_, folder)) {
+      errno = EPERM;
+      fail();
+    }
     temporary_ = cat(folder, ".headrace-", ::getpid(), "-", serial++, ".tmp");
     descriptor_ = open_unnamed(folder);
     if (descriptor_ < 0)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -9,8 +10,13 @@
 
 namespace headrace {
 
-// The whole file, paged in as it is read. A pipe is read into memory. Throws Error `file-read`.
+// The whole file, paged in as it is read. A pipe is read into memory, where a FileLedger keeps it for
+// the next reading. Throws Error `file-read`.
 Bytes read_file(const std::string& path);
+
+// Bytes that stay as they are if the file is overwritten. Nothing unless it is a regular one of up to 256
+// MiB.
+std::optional<Bytes> copy_of_small_file(const std::string& path);
 
 // Writes to a temporary file beside `path`, which `commit` renames into place. Without a commit, whatever
 // was at `path` stays as it was. A device or a pipe is written directly. Throws Error `file-write`.

@@ -50,4 +50,13 @@ void FileLedger::forget_input(const std::string& path) {
   if (current_ledger != nullptr && identity) current_ledger->inputs_.erase(*identity);
 }
 
+void FileLedger::add_piped(const std::string& path, const Bytes& content) {
+  if (current_ledger != nullptr) current_ledger->piped_[path] = content;
+}
+
+std::optional<Bytes> FileLedger::piped(const std::string& path) {
+  if (current_ledger == nullptr || !current_ledger->piped_.contains(path)) return std::nullopt;
+  return current_ledger->piped_.at(path);
+}
+
 }  // namespace headrace

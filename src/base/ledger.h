@@ -1,10 +1,14 @@
-// Keeps a job from writing over what it reads, whichever it does first and by whatever link.
+// What a job has read and written. It keeps the job from writing over what it reads, whichever it does first
+// and by whatever link.
 #pragma once
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <utility>
+
+#include "base/bytes.h"
 
 namespace headrace {
 
@@ -29,10 +33,15 @@ class FileLedger {
   // For an input that has been read, and is to be updated in place.
   static void forget_input(const std::string& path);
 
+  // A pipe gives its content only once, and a job may look at a file before it reads it.
+  static void add_piped(const std::string& path, const Bytes& content);
+  static std::optional<Bytes> piped(const std::string& path);
+
  private:
   // They fill up behind the owner's back.
   mutable FileSet inputs_;
   mutable FileSet outputs_;
+  mutable std::map<std::string, Bytes> piped_;
   const FileLedger* outer_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <thread>
@@ -112,6 +113,33 @@ TEST(CheckWritable, FindsABadPathAndLeavesNoTrace) {
   EXPECT_THAT([&] { check_writable(folder.path()); }, fails_with("file-write", "Is a directory"));
   EXPECT_THAT([&] { check_writable(folder / std::string(300, 'x')); }, fails_with("file-write", "too long"));
   EXPECT_THAT([] { check_writable(""); }, fails_with("file-write", "cannot write ``"));
+}
+
+TEST(OutputFile, WritesThroughALinkToAFileThatIsStillToCome) {
+  const TempDir folder;
+  fs::create_symlink("real", folder / "link");
+  write_file(folder / "link", "content");
+  EXPECT_TRUE(fs::is_symlink(folder / "link"));
+  EXPECT_EQ(read_file(folder / "real").text(), "content");
+}
+
+TEST(OutputFile, TakesNoPartOfAPathForTheWhole) {
+  const TempDir folder;
+  const std::string path = folder / "a" + '\0' + "b";
+  EXPECT_THAT([&] { write_file(path, ""); }, fails_with("file-write", "Invalid argument"));
+  write_file(folder / "a", "");
+  EXPECT_THAT([&] { read_file(path); }, fails_with("file-read", "Invalid argument"));
+}
+
+TEST(OutputFile, FindsAtOnceThatAStickyFolderKeepsAnotherUsersFile) {
+  constexpr uid_t kNobody = 65534;
+  const TempDir folder;
+  fs::permissions(folder.path(), fs::perms::all | fs::perms::sticky_bit);
+  write_file(folder / "theirs", "");
+  if (::geteuid() != 0 || ::seteuid(kNobody) != 0) GTEST_SKIP() << "only root can be two users";
+  EXPECT_THAT([&] { check_writable(folder / "theirs"); }, fails_with("file-write", "not permitted"));
+  EXPECT_NO_THROW(check_writable(folder / "ours"));
+  ASSERT_EQ(::seteuid(0), 0);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 """What every Python test shares: the command line, ONNX Runtime as a reference, and a graph builder."""
 
+import ctypes
 import json
 import os
 import subprocess
@@ -44,6 +45,13 @@ class Cli:
         assert f"error[{code}]" in message
         assert says in message
         return message
+
+
+def obey_permissions():
+    """Root does too, without these capabilities."""
+    drop_from_bounding_set, override_permissions, read_anything = 24, 1, 2
+    for capability in (override_permissions, read_anything):
+        ctypes.CDLL(None).prctl(drop_from_bounding_set, capability, 0, 0, 0)
 
 
 def snr(wanted, got):

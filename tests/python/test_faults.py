@@ -1,9 +1,9 @@
 """Interruptions, full disks and unlucky paths damage neither inputs nor earlier outputs."""
 
-import ctypes
 import json
 import os
 import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -15,7 +15,7 @@ import pytest
 import headrace
 from headrace.dfc import ClientRunner
 from scenery import conv_chain, fractions, pictures, write_pictures, write_scenes
-from support import CLI, EXAMPLE
+from support import CLI, EXAMPLE, obey_permissions
 from tiny_llm import write_model
 
 DATA = ("net.onnx", "--calib", "x.npy")
@@ -54,12 +54,6 @@ def run_with(cli, prepare, *words):
     return subprocess.run(
         [CLI, *map(str, words)], cwd=cli.folder, preexec_fn=prepare, capture_output=True, text=True
     )
-
-
-def obey_permissions():
-    """Root does too, without this capability."""
-    drop_from_bounding_set, override_permissions = 24, 1
-    ctypes.CDLL(None).prctl(drop_from_bounding_set, override_permissions, 0, 0, 0)
 
 
 def assert_failed_early(result):
@@ -311,3 +305,22 @@ def test_a_list_of_nodes_ends_before_the_model(cli, ends):
         assert cli.json("run", *ends, model, "one.npy", "one.npy") == wanted
         assert "Conv_2" in cli.json("parse", *ends, model, "-o", "net.hra")["end_nodes"]
     cli.fails("parse", *ends, "absent.onnx", "-o", "net.hra", code="file-read", says="absent.onnx")
+
+
+@pytest.mark.parametrize("runs_first", [False, True])
+def test_python_keeps_a_program_whose_file_is_overwritten(tmp_path, runs_first):
+    made = headrace.compile(tmp_path / "net.onnx", fractions(4), quiet=True)
+    made.save(tmp_path / "first.hrp")
+    loaded = headrace.load(shutil.copy(tmp_path / "first.hrp", tmp_path / "live.hrp"))
+    if runs_first:
+        loaded.run(fractions(1))
+    (tmp_path / "live.hrp").write_bytes(bytes((tmp_path / "live.hrp").stat().st_size))
+    np.testing.assert_equal(loaded.run(fractions(1)), made.run(fractions(1)))
+    loaded.save(tmp_path / "again.hrp")
+    assert (tmp_path / "again.hrp").read_bytes() == (tmp_path / "first.hrp").read_bytes()
+
+
+def test_an_input_of_python_is_named_by_a_string(tmp_path):
+    with pytest.raises(headrace.Error, match="named by a string, not by 0") as caught:
+        headrace.load(tmp_path / "net.onnx").run({0: fractions(1)})
+    assert caught.value.code == "input-name"

@@ -114,7 +114,7 @@ std::vector<InputEdit> scripted_input_steps(const Archive& archive, const Survey
 }
 
 std::vector<NamedTensor> given_arrays(const CalibrationOptions& options) {
-  if (std::error_code unknown; !std::filesystem::is_regular_file(options.path, unknown))
+  if (std::error_code unknown; options.path.empty() || std::filesystem::is_directory(options.path, unknown))
     return options.arrays;
   const Bytes file = read_file(options.path);
   return is_npy(file) || is_npz(file) ? read_arrays(options.path) : options.arrays;
