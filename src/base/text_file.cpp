@@ -3,7 +3,6 @@
 #include <strings.h>
 
 #include <algorithm>
-#include <cctype>
 #include <cstdint>
 
 #include "base/typed_character.h"
@@ -18,21 +17,42 @@ void append_utf8(std::string& text, uint32_t point) {
     text += static_cast<char>(0x80 | ((point >> shift) & 0x3F));
 }
 
-// Inside a name or a path, an odd space or a joiner may be meant, and stays.
+bool is_one_of(char plain, std::string_view set) { return set.find(plain) != std::string_view::npos; }
+
+// The bytes of the spaces that `text` begins with, of any kind.
+size_t leading_spaces(std::string_view text) {
+  size_t bytes = 0;
+  while (first_character(text.substr(bytes)).plain == ' ') bytes += first_character(text.substr(bytes)).bytes;
+  return bytes;
+}
+
+// The bytes of the quoted text that `text` begins with, if that ends on its line.
+size_t leading_quotation(std::string_view text) {
+  if (!is_one_of(text[0], "\"'")) return 0;
+  const size_t end = text.find_first_of(std::string{text[0], '\n'}, 1);
+  return end < text.size() && text[end] == text[0] ? end + 1 : 0;
+}
+
+// Mends the spaces around YAML's punctuation. Inside a name or a path, an odd space or a joiner may be meant,
+// and stays.
 std::string with_plain_spaces(std::string_view text) {
   const auto is_foreign = [](char plain) { return plain == TypedCharacter::kOther; };
-  const auto is_of_word = [&](char plain) { return is_foreign(plain) || std::isalnum(plain) != 0; };
   std::string result;
+  bool is_before_value = true;
   for (char before = '\n'; !text.empty();) {
     const auto [plain, bytes] = first_character(text);
-    const char after = first_character(text.substr(bytes)).plain;
-    if (plain == ' ' && !(is_of_word(before) && is_of_word(after))) {
-      result += ' ';
+    const size_t spaces = leading_spaces(text);
+    const size_t length = std::max({bytes, spaces, is_before_value ? leading_quotation(text) : 0});
+    const char after = length < text.size() ? first_character(text.substr(length)).plain : '\n';
+    if (spaces > 0 && (is_before_value || is_one_of(after, "\n:,]}#"))) {
+      for (size_t at = 0; at < spaces; at += first_character(text.substr(at)).bytes) result += ' ';
     } else if (plain != TypedCharacter::kInvisible || (is_foreign(before) && is_foreign(after))) {
-      result += text.substr(0, bytes);
+      result += text.substr(0, length);
     }
-    text.remove_prefix(bytes);
+    text.remove_prefix(length);
     before = plain;
+    if (!is_one_of(plain, " \t-") && plain != TypedCharacter::kInvisible)
+      is_before_value = is_one_of(plain, "\n:,[{");
   }
   return result;
 }

@@ -16,6 +16,12 @@ TEST(PlainYaml, MendsPastedSpacesAroundNames) {
             "a : 1 \n  bc: [1, 2]\n");
 }
 
+TEST(PlainYaml, KeepsOddSpacesInPathsAndQuotations) {
+  const std::string paths = "val: 検証\u3000(1)/a\u00a0\u00a0-b\ntrain: [\"\u3000a,\u3000b\", 'c:\u00a0']\n";
+  EXPECT_EQ(plain_yaml(paths), paths);
+  EXPECT_EQ(plain_yaml("-\u00a0it's:\u00a0'a'\u00a0# b\n"), "- it's: 'a' # b\n");
+}
+
 TEST(PlainYaml, KeepsOddSpacesAndJoinersInsideNames) {
   const std::string names = "names: [stop\u00a0sign, 赤\u3000信号, 🐈\u200d⬛]\n";
   EXPECT_EQ(plain_yaml(names), names);
