@@ -1,5 +1,6 @@
 #include "base/error.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace headrace {
@@ -12,7 +13,14 @@ std::string to_string(const Diagnostic& diagnostic) {
   std::string text = cat(diagnostic.severity, "[", diagnostic.code, "]: ", diagnostic.message);
   for (const std::string& detail : diagnostic.details) text += cat("\n  ", detail);
   if (!diagnostic.help.empty()) text += cat("\n  help: ", diagnostic.help);
-  return text;
+  // Messages escape the names in them. This is for any that one has missed.
+  std::string safe;
+  for (size_t at = 0; at <= text.size();) {
+    const size_t end = std::min(text.find('\n', at), text.size());
+    safe += cat(at > 0 ? "\n" : "", printable(std::string_view(text).substr(at, end - at)));
+    at = end + 1;
+  }
+  return safe;
 }
 
 Error::Error(Diagnostic diagnostic) : diagnostic_(std::move(diagnostic)), text_(to_string(diagnostic_)) {}

@@ -13,6 +13,10 @@ TEST(Error, SaysWhatWhereAndWhatNext) {
   EXPECT_STREQ(error.what(), "error[calib-range]: it spans 0..255\n  in `images`\n  help: pass --std");
 }
 
+TEST(Error, HasNoControlCharacterButItsLineEnds) {
+  EXPECT_STREQ(Error("a", "\x1b[2J", "one\ntwo\r").what(), "error[a]: \\x1b[2J\n  help: one\ntwo\\x0d");
+}
+
 TEST(Ensure, ThrowsAnInternalError) {
   ensure(true, "unused");
   EXPECT_THAT([] { ensure(false, "layer ", 3); }, ::testing::ThrowsMessage<InternalError>("layer 3"));

@@ -258,11 +258,11 @@ class ModelImport {
   }
 
   [[noreturn]] static void refuse_port(std::string_view side, const SourcePort& port) {
-    throw Error(
-        "unsupported",
-        cat(side, " ", ticked(port.name), " has the type ",
-            port.other_type.empty() ? "undefined" : port.other_type, ", which headrace does not have"),
-        "docs/operators.md lists the types");
+    throw Error("unsupported",
+                cat(side, " ", ticked(port.name), " has the type ",
+                    port.other_type.empty() ? "undefined" : printable(port.other_type),
+                    ", which headrace does not have"),
+                "docs/operators.md lists the types");
   }
 
   // After a refusal the import goes on, so that the user hears of every such node at once.
