@@ -103,12 +103,13 @@ PreparedImage prepare_image(const ImageView& image, const Preprocessing& preproc
   const int64_t left = std::max<int64_t>(framing.left, 0);
   const int64_t top = std::max<int64_t>(framing.top, 0);
   const bool widens = preprocessing.resize_mode == ResizeMode::crop;
-  const Resampling across = triangle_filter(image.width, framing.width, left - framing.left,
-                                            std::min(framing.width, width - framing.left), widens);
-  const Resampling down = triangle_filter(image.height, framing.height, top - framing.top,
-                                          std::min(framing.height, height - framing.top), widens);
 
   const Tensor values = Tensor::build(DType::float32, input.shape, [&](std::byte* data) {
+    // Only now, since an input too large for the machine has been refused.
+    const Resampling across = triangle_filter(image.width, framing.width, left - framing.left,
+                                              std::min(framing.width, width - framing.left), widens);
+    const Resampling down = triangle_filter(image.height, framing.height, top - framing.top,
+                                            std::min(framing.height, height - framing.top), widens);
     auto* out = reinterpret_cast<float*>(data);
     std::vector<float> line(int64_t{image.width} * 3);
     std::vector<float> rgb(width * 3);

@@ -142,6 +142,14 @@ def test_a_model_that_computes_a_terabyte(refuses, cli, stage):
     refuses(content, "run", "given", "x.npy", "--threads", "1", code="out-of-memory", says="cannot provide")
 
 
+@pytest.mark.parametrize("mode", ["letterbox", "stretch", "crop"])
+def test_an_image_input_of_a_terabyte(refuses, tmp_path, mode):
+    Image.new("RGB", (8, 8)).save(tmp_path / "photo.png")
+    words = ("run", "given", "photo.png", "--preprocess", "raw", "--resize-mode", mode, "--threads", "1")
+    model = built(lambda n, x: n.Relu(x), [1, 3, 64, 2**31])
+    refuses(model, *words, code="out-of-memory", says="cannot provide")
+
+
 def npy_header(count):
     file = io.BytesIO()
     np.lib.format.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": True, "shape": (count,)})
