@@ -36,7 +36,10 @@ void refuse_other_kinds(const Bytes& file, const std::string& path) {
                    : start.starts_with("\x80\x02\x8a\x0a"))
     refuse("a PyTorch checkpoint",
            "export it to ONNX first, with `torch.onnx.export` or `yolo export format=onnx`");
-  if (is_npz(file)) refuse("a zip file", std::string(kOrder));
+  if (is_npz(file) ? file.text().find("model.weights.h5") != std::string_view::npos
+                   : start.starts_with("\x89HDF"))
+    refuse("a Keras model", "convert it to ONNX first, with tf2onnx");
+  if (is_npz(file)) refuse("a zip file", cat("unpack it if it holds the model. If it is data, ", kOrder));
   if (is_hef(file)) {
     throw Error(
         "file-kind",
@@ -54,7 +57,6 @@ void refuse_other_kinds(const Bytes& file, const std::string& path) {
                                      ? "it is an adapter: give its folder to --lora"
                                      : "give the whole Hugging Face folder, with its config.json");
   }
-  if (start.starts_with("\x89HDF")) refuse("a Keras model", "convert it to ONNX first, with tf2onnx");
   if (const auto placeholder = placeholder_in(start)) refuse(placeholder->what, placeholder->help);
 }
 

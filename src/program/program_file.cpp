@@ -53,7 +53,9 @@ Program parse_program(const Bytes& file, const std::string& name) {
                     ", and this headrace reads up to ", kProgramVersion),
                 "upgrade headrace");
   }
-  if (header.file_size != file.size())
+  if (header.file_size < file.size())
+    throw damaged(cat("it has ", file.size(), " bytes, and should end after ", header.file_size));
+  if (header.file_size > file.size())
     throw damaged(cat("it has ", file.size(), " of its ", header.file_size, " bytes"));
   if (header.version == 0 || header.checksum != checksum(file.text().substr(sizeof header))) {
     throw damaged("its checksum does not match");

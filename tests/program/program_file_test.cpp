@@ -71,6 +71,11 @@ TEST(ProgramFile, RefusesEveryTruncation) {
   }
 }
 
+TEST(ProgramFile, RefusesBytesAfterItsEnd) {
+  const std::string file = file_of(sample_program());
+  EXPECT_THAT(parsing(file + "x"), fails_with("program-damaged", cat("should end after ", file.size())));
+}
+
 TEST(ProgramFile, RefusesEveryFlippedBit) {
   const std::string file = file_of(sample_program());
   for (size_t bit = 0; bit < 8 * file.size(); ++bit) {

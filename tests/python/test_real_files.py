@@ -246,6 +246,8 @@ NOT_MODELS = {
     "old pt": (pickle.dumps(0x1950A86A20F9469CFC6C, 2), "a PyTorch checkpoint", "torch.onnx.export"),
     "tflite": (b"\x1c\0\0\0TFL3" + bytes(32), "a TensorFlow Lite model", "tf2onnx"),
     "keras": (b"\x89HDF\r\n\x1a\n" + bytes(32), "a Keras model", "tf2onnx"),
+    "keras 3": (zipped("config.json", "model.weights.h5"), "a Keras model", "tf2onnx"),
+    "zip": (zipped("best.onnx"), "a zip file", "unpack it"),
     "gguf": (b"GGUF\3\0\0\0" + bytes(32), "a GGUF file", "Hugging Face folder"),
 }
 
