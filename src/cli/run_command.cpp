@@ -26,12 +26,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::vector<std::string> with_folders_opened(const std::vector<std::string>& inputs) {
+std::vector<std::string> with_folders_opened(const std::vector<std::string>& inputs, Reporter& reporter) {
   std::vector<std::string> paths;
   for (const std::string& input : inputs) {
     std::error_code unknown;
     const std::vector<std::string> found =
-        fs::is_directory(input, unknown) ? list_samples(input) : std::vector{input};
+        fs::is_directory(input, unknown) ? list_samples(input, reporter) : std::vector{input};
     if (found.empty()) throw Error("file-read", cat("there are no images or arrays in ", ticked(input)));
     paths.insert(paths.end(), found.begin(), found.end());
   }
@@ -86,7 +86,7 @@ class RunCommand {
   RunCommand(const Arguments& arguments, Terminal& terminal)
       : arguments_(arguments),
         terminal_(terminal),
-        paths_(with_folders_opened(arguments.inputs)),
+        paths_(with_folders_opened(arguments.inputs, terminal)),
         model_(load_to_run(arguments, terminal), arguments.options.threads,
                arguments.engine.value_or(Engine::cpu)),
         how_(with_thresholds(model_.program().postprocessing, arguments.score_threshold,

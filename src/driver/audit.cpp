@@ -1,13 +1,12 @@
 #include "driver/audit.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
 #include <set>
 
 #include "driver/edits/edits.h"
 #include "driver/edits/input_steps.h"
+#include "driver/input_range.h"
 #include "driver/preprocessing.h"
 #include "quant/plan.h"
 #include "quant/statistics.h"
@@ -68,11 +67,6 @@ double middle_of(std::vector<double> values) {
   return values.empty() ? NAN : values[values.size() / 2];
 }
 
-// Adding zero drops the sign of a negative one.
-std::string range_text(float lowest, float highest) {
-  return fmt::format("{:.3g}..{:.3g}", lowest + 0.0F, highest + 0.0F);
-}
-
 std::string normalization_flags(const Preprocessing& how) {
   const auto channels = [](std::vector<float> values) {
     values.resize(3, values.front());
@@ -100,7 +94,9 @@ class Audit {
   }
 
  private:
-  std::string span_text() const { return cat("the calibration data spans ", range_text(lowest_, highest_)); }
+  std::string span_text() const {
+    return cat("the calibration data spans ", range_text({lowest_, highest_}));
+  }
 
   bool graph_normalizes() const {
     return std::ranges::count(steps_, InputStep::normalize, &InputEdit::step) > 0;
@@ -176,23 +172,20 @@ class Audit {
     const bool is_models_own =
         std::ranges::count(archive_.source.graph.inputs, input.name, &SourcePort::name) > 0;
     if (!stated || !is_models_own || !is_float(graph_.dtype(input.value))) return false;
-    const float lowest = -stated->mean[0] / stated->std[0];
-    const float highest = (255 - stated->mean[0]) / stated->std[0];
-    const std::string expectation = cat("but this model expects ", range_text(lowest, highest));
-    if (highest_ > 32 * highest && !sets_normalization(archive_.image_options) && !graph_normalizes()) {
+    const ValueRange expected = pixel_range(*stated);
+    const std::string expectation = cat("but this model expects ", range_text(expected));
+    if (highest_ > 32 * expected.high && !sets_normalization(archive_.image_options) && !graph_normalizes()) {
       throw Error({Severity::error,
                    "calib-range",
                    cat(span_text(), ", ", expectation),
                    {where()},
                    cat("pass ", normalization_flags(*stated), ", or scale the array")});
     }
-    const float slack = (highest - lowest) / 4;
-    const auto [low, high] = normalized_range(steps_, {lowest_, highest_});
-    if (high > highest + slack || low < lowest - slack || high - low < slack / 4) {
-      warn_of_range(graph_normalizes()
-                        ? cat("and is normalized to ", range_text(low, high), ", ", expectation)
-                        : expectation,
-                    high - low > slack);
+    const ValueRange seen = normalized_range(steps_, {lowest_, highest_});
+    if (is_far_from(expected, seen)) {
+      warn_of_range(graph_normalizes() ? cat("and is normalized to ", range_text(seen), ", ", expectation)
+                                       : expectation,
+                    seen.high - seen.low > (expected.high - expected.low) / 4);
     }
     return true;
   }

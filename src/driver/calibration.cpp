@@ -1,12 +1,13 @@
 #include "driver/calibration.h"
 
 #include <algorithm>
-#include <cmath>
 #include <filesystem>
 #include <map>
+#include <set>
 
 #include "base/file.h"
 #include "base/ledger.h"
+#include "driver/input_range.h"
 #include "driver/preprocessing.h"
 #include "driver/sample_files.h"
 #include "io/image_file.h"
@@ -16,21 +17,20 @@
 namespace headrace {
 namespace {
 
-// A list names files from its own folder, as Ultralytics' do, or from the working one.
 std::vector<std::string> listed_files(const std::string& list, const Bytes& file) {
   std::vector<std::string> paths = text_lines(file);
   std::erase_if(paths, [](const std::string& line) { return line.starts_with('#'); });
-  std::error_code unknown;
   for (std::string& path : paths) {
     if (path.size() > 2 && path.front() == '"' && path.back() == '"') path = path.substr(1, path.size() - 2);
-    const std::filesystem::path beside = std::filesystem::path(list).parent_path() / path;
-    if (std::filesystem::exists(beside, unknown)) path = beside;
-    if (!std::filesystem::exists(path, unknown)) {
+    const std::optional<std::string> found =
+        find_listed_file(path, std::filesystem::path(list).parent_path());
+    if (!found) {
       throw Error("calib-data",
                   cat(ticked(list), " is no array, and as a list of files it names ",
                       ticked(path.substr(0, 80)), ", which does not exist"),
                   "--calib takes a folder of images, an .npy or .npz file, or a list of such files");
     }
+    path = *found;
   }
   return paths;
 }
@@ -58,9 +58,11 @@ class CalibrationReader {
         make_frame_(std::move(make_frame)) {}
 
   CalibrationData read() {
-    if (!options_.arrays.empty()) return from_arrays(1, [&](size_t /*file*/) { return options_.arrays; });
+    if (!options_.arrays.empty())
+      return from_arrays(1, [&](size_t /*file*/) { return stacks_of(options_.arrays); });
     std::error_code unknown;
-    if (std::filesystem::is_directory(options_.path, unknown)) return from_files(list_samples(options_.path));
+    if (std::filesystem::is_directory(options_.path, unknown))
+      return from_files(list_samples(options_.path, reporter_));
     const Bytes file = read_file(options_.path);
     if (is_npy(file) || is_npz(file)) return from_array_files({options_.path});
     if (is_image(file)) return from_images({options_.path});
@@ -87,29 +89,37 @@ class CalibrationReader {
   }
 
   CalibrationData from_array_files(const std::vector<std::string>& paths) {
-    return from_arrays(paths.size(), [&](size_t file) { return read_arrays(paths[file]); });
+    return from_arrays(paths.size(), [&](size_t file) {
+      std::vector<NamedTensor> arrays = read_arrays(paths[file]);
+      try {
+        return stacks_of(std::move(arrays));
+      } catch (const Error& error) {
+        throw error.with_detail(cat("in ", ticked(paths[file])));
+      }
+    });
   }
 
-  // A damaged image gives way to the next that is not taken. Returns them, and how many were damaged.
+  // A damaged image gives way to the next that is not taken, or if there is none, to an earlier one. Returns
+  // them, and how many were damaged.
   std::pair<std::vector<std::string>, int64_t> pick_images(const std::vector<std::string>& paths) const {
     constexpr std::string_view kTask = "checking images";
     const std::vector<int64_t> wanted = pick(std::ssize(paths));
+    std::set<int64_t> untried;
+    for (int64_t index = 0; index < std::ssize(paths); ++index) untried.insert(untried.end(), index);
     std::vector<std::string> picked;
     int64_t damaged = 0;
-    int64_t next = 0;
-    for (const int64_t index : wanted) {
+    while (picked.size() < wanted.size() && !untried.empty()) {
       reporter_.progress(kTask, std::ssize(picked), std::ssize(wanted));
-      for (next = std::max(next, index); next < std::ssize(paths);) {
-        const std::string& path = paths[next++];
-        try {
-          read_image(path);
-          picked.push_back(path);
-          break;
-        } catch (const Error& error) {
-          if (picked.empty() && next == std::ssize(paths)) throw;
-          skip_damaged_image(path, error, reporter_);
-          ++damaged;
-        }
+      const auto next = untried.lower_bound(std::min(wanted[picked.size()], *untried.rbegin()));
+      const std::string& path = paths[*next];
+      untried.erase(next);
+      try {
+        read_image(path);
+        picked.push_back(path);
+      } catch (const Error& error) {
+        if (picked.empty() && untried.empty()) throw;
+        skip_damaged_image(path, error, reporter_);
+        ++damaged;
       }
     }
     reporter_.progress(kTask, std::ssize(wanted), std::ssize(wanted));
@@ -153,13 +163,13 @@ class CalibrationReader {
   }
 
   CalibrationData from_arrays(size_t files,
-                              const std::function<std::vector<NamedTensor>(size_t)>& arrays_in) {
+                              const std::function<std::vector<SampleStack>(size_t)>& stacks_in) {
     // A compressed file is in memory while it is open, so only those with a picked sample stay so.
     std::map<size_t, std::vector<SampleStack>> stacks;
     std::vector<int64_t> starts = {0};
     for (size_t file = 0; file < files; ++file) {
       stacks.clear();
-      stacks[file] = stacks_of(arrays_in(file));
+      stacks[file] = stacks_in(file);
       starts.push_back(starts.back() + std::ranges::max(stacks[file], {}, &SampleStack::count).count());
     }
     const std::vector<int64_t> picked = pick(starts.back());
@@ -167,8 +177,7 @@ class CalibrationReader {
       return std::ranges::upper_bound(starts, sample) - starts.begin() - 1;
     };
     for (const int64_t sample : picked) {
-      if (const size_t file = file_of(sample); !stacks.contains(file))
-        stacks[file] = stacks_of(arrays_in(file));
+      if (const size_t file = file_of(sample); !stacks.contains(file)) stacks[file] = stacks_in(file);
     }
     for (size_t index = 0; index < inputs_.size(); ++index) {
       const SampleStack& stack = stacks.begin()->second[index];
@@ -204,14 +213,7 @@ class CalibrationReader {
     if (all_are(preprocessing_->mean, 0) && all_are(preprocessing_->std, 1)) return std::nullopt;
     if (stored.load(0)[0].dtype() != DType::uint8) {
       if (!user_normalizes_) return std::nullopt;
-      float lowest = INFINITY;
-      float highest = -INFINITY;
-      const Samples few = stored.spread(8);
-      for (int64_t index = 0; index < few.count; ++index) {
-        const auto [low, high] = std::ranges::minmax(few.load(index)[0].to_vector<float>());
-        lowest = std::min(lowest, low);
-        highest = std::max(highest, high);
-      }
+      const auto [lowest, highest] = first_input_range(stored);
       // Resampling overshoots a little, but no pixels are as dark or as negative as this.
       if (const bool shrinks = preprocessing_->std[0] > 16; lowest < -32 || (shrinks && highest < 8)) {
         reporter_.warn("calib-normalized",

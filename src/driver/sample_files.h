@@ -2,6 +2,7 @@
 #pragma once
 
 #include <initializer_list>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,10 +17,15 @@ bool has_extension(const std::string& path, std::initializer_list<std::string_vi
 bool is_array_path(const std::string& path);
 
 // The images in and below a folder, sorted. A file that is named as an image counts even if it is damaged.
-std::vector<std::string> list_images(const std::string& folder);
+// Warns of any in formats that headrace does not read.
+std::vector<std::string> list_images(const std::string& folder, Reporter& reporter);
 
-// The same, or if there are none, its files of arrays.
-std::vector<std::string> list_samples(const std::string& folder);
+// The same, or its files of arrays if there are more of those. Says so if it has both.
+std::vector<std::string> list_samples(const std::string& folder, Reporter& reporter);
+
+// A list names files from its own `folder`, as Ultralytics' do, or from the working one, and perhaps with
+// Windows' backslashes.
+std::optional<std::string> find_listed_file(const std::string& name, const std::string& folder);
 
 // Warns that one image of several is left out because of `error`. Throws that instead, unless it says that
 // an image is damaged.

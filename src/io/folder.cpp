@@ -1,6 +1,7 @@
 #include "io/folder.h"
 
 #include <algorithm>
+#include <array>
 #include <deque>
 #include <filesystem>
 #include <set>
@@ -12,7 +13,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool is_hidden_name(const std::string& name) { return name.starts_with('.') || name == "__MACOSX"; }
+// What operating systems and file servers keep among a user's files: thumbnails, copies and deleted files.
+constexpr std::array<std::string_view, 7> kSystemFolders = {
+    "__MACOSX", "@eaDir", "#recycle", "@Recycle", "$RECYCLE.BIN", "System Volume Information", "lost+found"};
+
+bool is_hidden_name(const std::string& name) {
+  return name.starts_with('.') || std::ranges::count(kSystemFolders, name) > 0;
+}
 
 std::vector<fs::directory_entry> visible_entries(const fs::path& folder) {
   std::vector<fs::directory_entry> entries;

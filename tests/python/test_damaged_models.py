@@ -91,4 +91,6 @@ def test_an_output_of_a_node_whose_first_output_is_empty():
     x, weights, recurrence = net.input("x", [0, 1, 2]), net.random(2, 4, 2), net.random(2, 4, 4)
     _, last = net.RNN(x, weights, recurrence, direction="bidirectional", hidden_size=4, outputs=2)
     program = headrace.load(net.model(last).SerializeToString(), quiet=True)
-    np.testing.assert_array_equal(program.run({x: np.zeros((0, 1, 2), np.float32)})[last], np.zeros((2, 1, 4)))
+    np.testing.assert_array_equal(
+        program.run({x: np.zeros((0, 1, 2), np.float32)})[last], np.zeros((2, 1, 4))
+    )

@@ -10,6 +10,7 @@ from pycocotools.cocoeval import COCOeval
 
 import headrace
 import heads
+from scenery import conv_chain, fractions, pictures
 from support import Net, snr
 
 SIDE, ROWS = 96, 256
@@ -131,6 +132,7 @@ def test_map_is_that_of_pycocotools(cli, seed):
         ("path: .\nval: images/val\nnames:\n  0: cat\n  1: dog\n  2: hot dog\n", False),
         ("\ufeffpath: /elsewhere\r\nval: [images/val]\r\nnc: 3\r\n", True),
         ("train: ../train/images\nval: ../images/val\nnames: ['Cat', 'Dog', 'hot_dog']\n", False),
+        ('"val": "images/val"\n"nc": 3\n', False),
         ("val: val.txt\nnames: [cat, dog, hot dog]\n", False),
     ],
 )
@@ -146,6 +148,27 @@ def test_yolo_labels_score_as_the_same_boxes_in_coco_json(cli, text, as_outlines
     np.testing.assert_allclose(
         scores_in(cli.json(*SCENES, "--data", "data.yaml")), scenes.wanted(), atol=1e-6
     )
+
+
+def test_images_with_no_file_of_labels_are_counted(cli):
+    Scenes(cli.folder, 0, crowds=0).write_yolo()
+    (cli.folder / "data.yaml").write_text("val: images/val\nnc: 3\n")
+    wanted = cli.json(*SCENES, "--data", "data.yaml")
+    labels = sorted((cli.folder / "labels/val").iterdir())
+    labels[0].rename(labels[0].with_suffix(".TXT"))
+    assert cli.json(*SCENES, "--data", "data.yaml") == wanted
+    for path in labels[1:3]:
+        path.unlink()
+    said = cli(*SCENES, "--data", "data.yaml").stderr
+    assert f"note[eval-data]: no objects are expected in {14 - len(labels)} images" in said
+
+
+def test_deeply_nested_coco_json_is_refused(cli):
+    Scenes(cli.folder, 0)
+    text = (cli.folder / "truth.json").read_text()
+    nested = "[" * 100000 + "]" * 100000
+    (cli.folder / "truth.json").write_text(text.replace('"id": 1,', f'"id": {nested},', 1))
+    cli.fails(*SCENES, "--data", "truth.json", code="eval-data", says="is nested more than 100 deep")
 
 
 def test_a_folder_of_images_stands_for_all_of_vals_entries(cli):
@@ -311,6 +334,16 @@ def test_without_labels_boxes_and_scores_are_compared_apart(cli, is_cut):
         assert report["snr"][key] == pytest.approx(snr(wanted[part], got[part]), abs=0.01)
     assert report["metrics"] == {}
     assert 60 < report["agreement"] <= 100
+
+
+def test_arrays_in_other_units_than_the_models_are_warned_of(cli):
+    conv_chain(cli.folder / "m.onnx", preprocess="ultralytics")
+    np.save(cli.folder / "x.npy", fractions(4))
+    np.save(cli.folder / "pixels.npy", np.float32(pictures(4)))
+    words = ("eval", "m.onnx", "--calib", "x.npy", "--data")
+    assert "eval-data" not in cli(*words, "x.npy").stderr
+    warning = "warning[eval-data]: the array of --data spans 0..255, but this model expects 0..1"
+    assert warning in cli(*words, "pixels.npy").stderr
 
 
 def test_a_resize_mode_is_said_to_have_no_effect_on_arrays(cli):

@@ -97,7 +97,7 @@ Dataset read_label_list(const DataRequest& request, const std::vector<std::strin
 Dataset read_class_folders(const DataRequest& request) {
   Dataset dataset;
   std::vector<std::string> folders;  // by example; empty for an image that is in none
-  for (const std::string& image : list_images(request.path)) {
+  for (const std::string& image : list_images(request.path, request.reporter)) {
     dataset.examples.push_back({image});
     const std::filesystem::path inside = std::filesystem::path(image).lexically_relative(request.path);
     folders.push_back(inside.has_parent_path() ? inside.begin()->string() : "");

@@ -2,6 +2,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "base/json_depth.h"
 #include "driver/evaluate/readers.h"
 
 namespace headrace {
@@ -110,7 +111,9 @@ Dataset coco_dataset(DataRequest request, const CocoJson& file) {
 }  // namespace
 
 Dataset read_coco_json(const DataRequest& request, const std::string& text) {
+  constexpr int kDeepest = 100;
   expect_detector(request);
+  if (json_is_deeper_than(kDeepest, text)) request.fail(cat("is nested more than ", kDeepest, " deep"));
   try {
     return coco_dataset(request, CocoJson::parse(without_outlines(text)));
   } catch (const CocoJson::exception& fault) {

@@ -28,9 +28,18 @@ class YoloData {
     auto entries = val.IsSequence() ? val.as<std::vector<std::string>>() : std::vector{val.as<std::string>()};
     if (!request_.images.empty()) entries.resize(1);  // --images stands for them all
     Dataset dataset = {.task = Task::detection, .has_relative_boxes = true};
+    std::vector<std::string> unlabelled;
     for (const std::string& entry : entries) {
-      for (const std::string& image : images_of(entry))
-        dataset.examples.push_back({image, 0, boxes_of(image)});
+      for (const std::string& image : images_of(entry)) {
+        const std::optional<std::string> labels = labels_of(image);
+        if (!labels) unlabelled.push_back(image);
+        dataset.examples.push_back({image, 0, labels ? boxes_in(*labels) : std::vector<TrueBox>()});
+      }
+    }
+    if (!unlabelled.empty()) {
+      request_.reporter.note("eval-data",
+                             cat("no objects are expected in ", count_of(std::ssize(unlabelled), "image"),
+                                 " with no file of labels: ", first_names(unlabelled, 2)));
     }
     return dataset;
   }
@@ -74,7 +83,8 @@ class YoloData {
 
   std::vector<std::string> images_of(const std::string& entry) const {
     const std::filesystem::path place = place_of(entry);
-    if (std::error_code unknown; std::filesystem::is_directory(place, unknown)) return list_images(place);
+    if (std::error_code unknown; std::filesystem::is_directory(place, unknown))
+      return list_images(place, request_.reporter);
     std::vector<std::string> images;
     for (const Example& listed :
          read_label_list({place, {}, request_.head, request_.reporter}, text_lines(read_file(place)))
@@ -84,15 +94,18 @@ class YoloData {
     return images;
   }
 
-  // An image with no file of labels shows no objects.
-  std::vector<TrueBox> boxes_of(const std::string& image) const {
-    const std::string beside = std::filesystem::absolute(image).lexically_normal().replace_extension(".txt");
-    std::string labels = beside;
-    if (const size_t at = labels.rfind("/images/"); at != std::string::npos)
-      labels.replace(at, 8, "/labels/");
-    if (!path_exists(labels)) labels = beside;
+  static std::optional<std::string> labels_of(const std::string& image) {
+    const std::string beside = std::filesystem::absolute(image).lexically_normal().replace_extension();
+    std::string apart = beside;
+    if (const size_t at = apart.rfind("/images/"); at != std::string::npos) apart.replace(at, 8, "/labels/");
+    for (const std::string& path : {apart + ".txt", apart + ".TXT", beside + ".txt", beside + ".TXT"}) {
+      if (path_exists(path)) return path;
+    }
+    return std::nullopt;
+  }
+
+  std::vector<TrueBox> boxes_in(const std::string& labels) const {
     std::vector<TrueBox> boxes;
-    if (!path_exists(labels)) return boxes;
     for (const std::string& line : text_lines(read_file(labels))) {
       if (!line.starts_with('#'))
         boxes.push_back(parse_box({labels, {}, request_.head, request_.reporter}, line));

@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "driver/evaluate/readers.h"
 #include "driver/options.h"
+#include "driver/sample_files.h"
 #include "io/image_file.h"
 
 namespace headrace {
@@ -25,7 +26,8 @@ std::string folded_name(std::string_view name) {
 
 bool is_data_yaml(const std::vector<std::string>& lines) {
   const auto is_key = [](const std::string& line) {
-    const std::string key = folded_name(line.substr(0, line.find(':')));
+    std::string key = folded_name(line.substr(0, line.find(':')));
+    std::erase_if(key, [](char letter) { return letter == '"' || letter == '\''; });
     return line.find(':') != std::string::npos && (key == "val" || key == "train" || key == "names");
   };
   return std::ranges::any_of(lines, is_key);
@@ -54,11 +56,10 @@ bool path_exists(const std::filesystem::path& path) {
 
 std::optional<std::filesystem::path> DataRequest::locate(std::string name) const {
   if (name.empty()) return std::nullopt;
-  const std::filesystem::path folder = images.empty() ? path.parent_path() : images;
-  if (!path_exists(folder / name)) std::ranges::replace(name, '\\', '/');
-  if (path_exists(folder / name)) return folder / name;
-  const std::filesystem::path other =
-      images.empty() ? name : (images / std::filesystem::path(name).filename()).string();
+  if (images.empty()) return find_listed_file(name, path.parent_path());
+  if (!path_exists(images / name)) std::ranges::replace(name, '\\', '/');
+  if (path_exists(images / name)) return images / name;
+  const std::filesystem::path other = images / std::filesystem::path(name).filename();
   return path_exists(other) ? std::optional(other) : std::nullopt;
 }
 

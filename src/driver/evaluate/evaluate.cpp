@@ -11,6 +11,7 @@
 #include "driver/evaluate/comparison.h"
 #include "driver/evaluate/contenders.h"
 #include "driver/heads.h"
+#include "driver/input_range.h"
 #include "driver/model.h"
 #include "driver/preprocessing.h"
 #include "driver/sample_files.h"
@@ -34,11 +35,23 @@ struct Exam {
 
 bool holds_arrays(const std::string& path) {
   if (std::error_code unknown; std::filesystem::is_directory(path, unknown)) {
-    const std::vector<std::string> samples = list_samples(path);
+    Reporter silent;
+    const std::vector<std::string> samples = list_samples(path, silent);
     return !samples.empty() && is_array_path(samples[0]);
   }
   const Bytes file = read_file(path);
   return is_npy(file) || is_npz(file);
+}
+
+// Data in other units than the model's would make quantization look ruinous.
+void check_range(const Samples& arrays, const Preprocessing& how, Reporter& reporter) {
+  const ValueRange seen = first_input_range(arrays);
+  const ValueRange expected = pixel_range(how);
+  if (!is_far_from(expected, seen)) return;
+  reporter.warn(
+      "eval-data",
+      cat("the array of --data spans ", range_text(seen), ", but this model expects ", range_text(expected)),
+      "scale the array, or give pixels as uint8, which are normalized as images are");
 }
 
 Exam open_exam(const EvaluationOptions& how, const Contenders& contenders, Reporter& reporter) {
@@ -48,13 +61,18 @@ Exam open_exam(const EvaluationOptions& how, const Contenders& contenders, Repor
   if (limit < 1) throw Error("usage", cat("--limit is ", limit, ", but must be at least 1"));
   if (holds_arrays(how.data)) {
     if (!how.images.empty()) throw Error("usage", "--images is for a file of labels, and --data is an array");
-    Reporter silent;  // its messages speak of calibration
+    if (std::error_code unknown; std::filesystem::is_directory(how.data, unknown))
+      list_samples(how.data, reporter);  // to tell of the files that are left out
+    Reporter silent;                     // its messages speak of calibration
     const CalibrationData data =
         open_calibration({.path = how.data, .size = limit}, inputs, program.preprocessing,
                          contenders.user_normalizes(), silent);
-    if (data.is_normalized_by_us)
+    if (data.is_normalized_by_us) {
       reporter.note("calib-pixels",
                     "the array of --data is taken as pixels, and is normalized as images are");
+    } else if (program.preprocessing && is_float(inputs[0].type.dtype)) {
+      check_range(data.samples, *program.preprocessing, reporter);
+    }
     return {.arrays = data.samples};
   }
   Dataset dataset = open_dataset(how.data, how.images, program.postprocessing, reporter);
