@@ -13,15 +13,14 @@
 #include "base/ledger.h"
 #include "bridge.h"
 #include "driver/heads.h"
+#include "driver/kept_model.h"
 #include "driver/language/assistant.h"
-#include "driver/model.h"
 #include "driver/open.h"
 #include "driver/script.h"
 #include "driver/stages.h"
 #include "driver/summary.h"
 #include "formats/onnx/operators.h"
 #include "io/image_file.h"
-#include "program/program_file.h"
 #include "report/chip/check_report.h"
 #include "report/explanation_report.h"
 #include "report/profile_report.h"
@@ -97,30 +96,7 @@ Options options_from(const nb::dict& settings) {
   return options;
 }
 
-// A program is specialised for the CPU only once it is run.
-class LazyModel {
- public:
-  LazyModel(Program program, const FileLedger& ledger, int threads, Engine engine = Engine::cpu)
-      : program_(std::move(program)), sources_(ledger.inputs()), threads_(threads), engine_(engine) {}
-
-  const Program& program() const { return program_; }
-  const FileSet& sources() const { return sources_; }
-  int threads() const { return threads_; }
-  Model& model() {
-    std::call_once(prepared_, [this] { model_ = std::make_unique<Model>(program_, threads_, engine_); });
-    return *model_;
-  }
-
- private:
-  Program program_;
-  FileSet sources_;  // that it was made of, and must not be saved over
-  int threads_;
-  Engine engine_;
-  std::once_flag prepared_;
-  std::unique_ptr<Model> model_;
-};
-
-std::shared_ptr<LazyModel> compile_model(const nb::bytes& path, const std::optional<nb::bytes>& content,
+std::shared_ptr<KeptModel> compile_model(const nb::bytes& path, const std::optional<nb::bytes>& content,
                                          const nb::dict& settings, nb::handle listener) {
   const FileLedger ledger;
   const ModelSource source = source_from(path, content);
@@ -128,7 +104,8 @@ std::shared_ptr<LazyModel> compile_model(const nb::bytes& path, const std::optio
   FileLedger::add_input(options.calibration.path);
   PythonReporter reporter(listener);
   return without_gil([&] {
-    return std::make_shared<LazyModel>(compile(source, options, reporter), ledger, options.threads);
+    Program program = compile(source, options, reporter);
+    return std::make_shared<KeptModel>(std::move(program), ledger.inputs(), options.threads);
   });
 }
 
@@ -137,24 +114,19 @@ void check_scripts(const nb::dict& settings, nb::handle listener) {
   read_scripts(read_scripts_setting(settings), reporter);
 }
 
-std::shared_ptr<LazyModel> load_model(const nb::bytes& path, const std::optional<nb::bytes>& content,
+std::shared_ptr<KeptModel> load_model(const nb::bytes& path, const std::optional<nb::bytes>& content,
                                       const nb::dict& settings, nb::handle listener,
                                       const std::vector<ArrayFromPython>& example_inputs) {
-  const FileLedger ledger;
-  const ModelSource source = source_from(path, content);
+  const ModelSource source = {from_bytes(path),
+                              content ? std::optional(Bytes(from_bytes(*content))) : std::nullopt};
   const Options options = options_from(settings);
   std::map<std::string, Tensor> examples;
   for (const auto& [name, tensor] : to_tensors(example_inputs)) examples[name] = tensor;
   std::optional<Engine> engine;
   read_choice(settings, "engine", engine);
   PythonReporter reporter(listener);
-  return without_gil([&] {
-    auto loaded = std::make_shared<LazyModel>(load(source, options, reporter, examples), ledger,
-                                              options.threads, engine.value_or(Engine::cpu));
-    // A model with no mapping is refused here, and not at its first run.
-    if (engine == Engine::dataflow) loaded->model();
-    return loaded;
-  });
+  return without_gil(
+      [&] { return KeptModel::open(source, options, engine.value_or(Engine::cpu), reporter, examples); });
 }
 
 std::shared_ptr<Assistant> open_assistant(const nb::bytes& path, const std::optional<nb::bytes>& content,
@@ -166,7 +138,7 @@ std::shared_ptr<Assistant> open_assistant(const nb::bytes& path, const std::opti
       [&] { return std::make_shared<Assistant>(source, options, std::span<AdapterSource>(), reporter); });
 }
 
-std::shared_ptr<Assistant> assistant_for(LazyModel& self, const nb::dict& settings) {
+std::shared_ptr<Assistant> assistant_for(KeptModel& self, const nb::dict& settings) {
   const Options options = options_from(settings);
   check_options(options);
   return without_gil([&] {
@@ -206,7 +178,7 @@ std::string check_model(const nb::bytes& path, const std::optional<nb::bytes>& c
   return without_gil([&] { return check_json(check(source, options, reporter)); });
 }
 
-std::string profile_program(const LazyModel& self, const nb::dict& settings, nb::handle listener,
+std::string profile_program(const KeptModel& self, const nb::dict& settings, nb::handle listener,
                             const nb::bytes& page) {
   const FileLedger ledger(self.sources());
   const Options options = options_from(settings);
@@ -242,7 +214,7 @@ auto ports_to_python(const std::vector<PortType>& ports) {
 
 using Pixels = nb::ndarray<const uint8_t, nb::shape<-1, -1, 3>, nb::c_contig, nb::device::cpu>;
 
-ImageResult run_image(LazyModel& self, const nb::object& image) {
+ImageResult run_image(KeptModel& self, const nb::object& image) {
   if (nb::isinstance<nb::bytes>(image)) {
     return without_gil(
         [&, path = from_bytes(nb::borrow<nb::bytes>(image))] { return self.model().run(read_image(path)); });
@@ -255,7 +227,7 @@ ImageResult run_image(LazyModel& self, const nb::object& image) {
   });
 }
 
-auto detect_objects(LazyModel& self, const nb::object& image, std::optional<float> score_threshold,
+auto detect_objects(KeptModel& self, const nb::object& image, std::optional<float> score_threshold,
                     std::optional<float> iou_threshold) {
   Reporter silent;  // or a loop over frames would warn for each
   const Postprocessing how =
@@ -270,7 +242,7 @@ auto detect_objects(LazyModel& self, const nb::object& image, std::optional<floa
   return found;
 }
 
-auto classify_image(LazyModel& self, const nb::object& image, int64_t count) {
+auto classify_image(KeptModel& self, const nb::object& image, int64_t count) {
   const Postprocessing& how = self.program().postprocessing;
   std::vector<std::tuple<int64_t, nb::bytes, float>> ranked;
   for (const Guess& guess : guesses_in(run_image(self, image).outputs, how, count))
@@ -312,26 +284,21 @@ void define_module(nb::module_& module) {
   define_assistant(module);
   define_client(module);
   define_text(module);
-  nb::class_<LazyModel>(module, "Model")
-      .def("inputs", [](const LazyModel& self) { return ports_to_python(input_types(self.program())); })
-      .def("outputs", [](const LazyModel& self) { return ports_to_python(output_types(self.program())); })
-      .def("snr", [](const LazyModel& self) { return self.program().findings.snr; })
+  nb::class_<KeptModel>(module, "Model")
+      .def("inputs", [](const KeptModel& self) { return ports_to_python(input_types(self.program())); })
+      .def("outputs", [](const KeptModel& self) { return ports_to_python(output_types(self.program())); })
+      .def("snr", [](const KeptModel& self) { return self.program().findings.snr; })
       .def("summary",
-           [](const LazyModel& self) { return summary_text(self.program()) + noise_advice(self.program()); })
-      .def("emulated_cycles", [](LazyModel& self) { return self.model().emulated_cycles(); })
-      .def("save",
-           [](const LazyModel& self, const nb::bytes& path) {
-             const FileLedger ledger(self.sources());
-             check_output_path(from_bytes(path));
-             save_program(self.program(), from_bytes(path));
-           })
+           [](const KeptModel& self) { return summary_text(self.program()) + noise_advice(self.program()); })
+      .def("emulated_cycles", [](KeptModel& self) { return self.model().emulated_cycles(); })
+      .def("save", [](const KeptModel& self, const nb::bytes& path) { self.save(from_bytes(path)); })
       .def("run",
-           [](LazyModel& self, const std::vector<ArrayFromPython>& arrays) {
+           [](KeptModel& self, const std::vector<ArrayFromPython>& arrays) {
              const std::vector<NamedTensor> inputs = to_tensors(arrays);
              return to_arrays(without_gil([&] { return self.model().run(inputs); }));
            })
       .def("run_image",
-           [](LazyModel& self, const nb::object& image) { return to_arrays(run_image(self, image).outputs); })
+           [](KeptModel& self, const nb::object& image) { return to_arrays(run_image(self, image).outputs); })
       .def("profile", profile_program)
       .def("assistant", assistant_for)
       .def("classify", classify_image)

@@ -1,9 +1,14 @@
 #include "runtime/executable.h"
 
+#include <algorithm>
 #include <utility>
+
+#include "base/grouped.h"
 
 namespace headrace {
 namespace {
+
+constexpr size_t kLargeTable = size_t{4} << 20U;
 
 // By constant. The weights of a Conv or a Dense do not count: they are packed once, or are a language model's
 // and too many to copy.
@@ -28,7 +33,6 @@ std::vector<bool> constants_read_in_runs(const Program& program) {
 // With copies of the constants that runs read, a program survives its file being overwritten. Large tables
 // stay where they are, since most of their rows are never read.
 void copy_small_constants(Program& program) {
-  constexpr size_t kLargeTable = size_t{4} << 20U;
   const std::vector<bool> is_read = constants_read_in_runs(program);
   for (size_t index = 0; index < is_read.size(); ++index) {
     Tensor& constant = program.constants[index];
@@ -49,6 +53,19 @@ bool can_keep_packed_weights(const Program& program) {
 }
 
 }  // namespace
+
+bool runs_from_its_file(const Program& program) {
+  if (!can_keep_packed_weights(program) || program.entry_index() + 1 < std::ssize(program.functions))
+    return true;
+  const std::vector<bool> is_read = constants_read_in_runs(program);
+  for (size_t index = 0; index < is_read.size(); ++index) {
+    if (is_read[index] && program.constants[index].bytes().size() > kLargeTable) return true;
+  }
+  return std::ranges::any_of(program.functions, [](const Function& function) {
+    return std::ranges::any_of(function.values,
+                               [](const ProgramValue& value) { return is_grouped(value.type); });
+  });
+}
 
 Executable::Executable(Program program, const Kernels& kernels)
     : program_(std::move(program)),

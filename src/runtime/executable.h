@@ -34,4 +34,7 @@ class Executable {
   mutable std::vector<Prepared> functions_;
 };
 
+// Whether an Executable would leave some of the constants that it reads in the program's file.
+bool runs_from_its_file(const Program& program);
+
 }  // namespace headrace

@@ -307,15 +307,69 @@ def test_a_list_of_nodes_ends_before_the_model(cli, ends):
     cli.fails("parse", *ends, "absent.onnx", "-o", "net.hra", code="file-read", says="absent.onnx")
 
 
+OVERWRITES = {
+    "zeroed": lambda path: path.write_bytes(bytes(path.stat().st_size)),
+    "emptied": lambda path: path.write_bytes(b""),
+    "moved and emptied": lambda path: path.rename(path.with_name("old")).write_bytes(b""),
+}
+
+
+def compile_and_load(folder, **settings):
+    made = headrace.compile(folder / "net.onnx", fractions(4), quiet=True)
+    made.save(folder / "first.hrp")
+    return made, headrace.load(shutil.copy(folder / "first.hrp", folder / "live.hrp"), **settings)
+
+
 @pytest.mark.parametrize("runs_first", [False, True])
-def test_python_keeps_a_program_whose_file_is_overwritten(tmp_path, runs_first):
-    made = headrace.compile(tmp_path / "net.onnx", fractions(4), quiet=True)
-    made.save(tmp_path / "first.hrp")
-    loaded = headrace.load(shutil.copy(tmp_path / "first.hrp", tmp_path / "live.hrp"))
+@pytest.mark.parametrize("overwrite", OVERWRITES)
+def test_python_keeps_a_program_whose_file_is_overwritten(tmp_path, runs_first, overwrite):
+    made, loaded = compile_and_load(tmp_path)
     if runs_first:
         loaded.run(fractions(1))
-    (tmp_path / "live.hrp").write_bytes(bytes((tmp_path / "live.hrp").stat().st_size))
+    OVERWRITES[overwrite](tmp_path / "live.hrp")
     np.testing.assert_equal(loaded.run(fractions(1)), made.run(fractions(1)))
+    assert loaded.summary() == made.summary()
+    assert headrace.profile(loaded) == headrace.profile(made)
+    with pytest.raises(headrace.Error, match=r"live\.hrp` was overwritten after") as caught:
+        loaded.save(tmp_path / "again.hrp")
+    assert caught.value.code == "file-changed"
+    assert not (tmp_path / "again.hrp").exists()
+
+
+def test_the_emulator_keeps_a_program_whose_file_is_overwritten(tmp_path):
+    made, loaded = compile_and_load(tmp_path, engine="dataflow")
+    (tmp_path / "live.hrp").write_bytes(b"")
+    np.testing.assert_equal(loaded.run(fractions(1)), made.run(fractions(1)))
+    loaded.save(tmp_path / "again.hrp")
+    assert (tmp_path / "again.hrp").read_bytes() == (tmp_path / "first.hrp").read_bytes()
+
+
+def test_python_keeps_a_large_table_whose_file_is_overwritten(tmp_path):
+    table = np.random.default_rng(0).normal(size=(80_000, 64)).astype(np.float32)
+    lookup = onnx.helper.make_graph(
+        [onnx.helper.make_node("Gather", ["table", "rows"], ["found"])],
+        "lookup",
+        [onnx.helper.make_tensor_value_info("rows", onnx.TensorProto.INT64, [1, 2])],
+        [onnx.helper.make_tensor_value_info("found", onnx.TensorProto.FLOAT, [1, 2, 64])],
+        [onnx.numpy_helper.from_array(table, "table")],
+    )
+    onnx.save(
+        onnx.helper.make_model(lookup, opset_imports=[onnx.helper.make_opsetid("", 17)]),
+        tmp_path / "lookup.onnx",
+    )
+    headrace.load(tmp_path / "lookup.onnx").save(tmp_path / "live.hrp")
+    loaded = headrace.load(tmp_path / "live.hrp")
+    (tmp_path / "live.hrp").write_bytes(b"")
+    rows = np.array([[7, 79_999]])
+    np.testing.assert_equal(loaded.run(rows)["found"], table[rows])
+
+
+@pytest.mark.parametrize("is_replaced", [False, True])
+def test_python_saves_a_program_whose_file_has_gone(tmp_path, is_replaced):
+    _, loaded = compile_and_load(tmp_path)
+    (tmp_path / "live.hrp").unlink()
+    if is_replaced:
+        (tmp_path / "live.hrp").write_text("another file")
     loaded.save(tmp_path / "again.hrp")
     assert (tmp_path / "again.hrp").read_bytes() == (tmp_path / "first.hrp").read_bytes()
 
