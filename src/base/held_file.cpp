@@ -1,26 +1,43 @@
 #include "base/held_file.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include <cerrno>
 #include <utility>
 
-#include "base/error.h"
-#include "base/file.h"
-
 namespace headrace {
+namespace {
 
-HeldFile::HeldFile(std::string path)
-    : path_(std::move(path)),
-      bytes_(read_file(path_)),
-      hash_(std::hash<std::string_view>()(bytes_.text())),
-      stream_(std::fopen(path_.c_str(), "re")) {
-  if (!stream_) throw Error("file-read", cat("cannot keep ", ticked(path_), " open"));
+size_t hash_of(const Bytes& bytes) { return std::hash<std::string_view>()(bytes.text()); }
+
+}  // namespace
+
+std::optional<HeldFile> HeldFile::open(const std::string& path) {
+  HeldFile file;
+  file.path_ = path;
+  file.stream_.reset(std::fopen(path.c_str(), "re"));
+  struct stat status{};
+  if (!file.stream_ || ::fstat(::fileno(file.stream_.get()), &status) != 0) return std::nullopt;
+  std::optional<Bytes> mapped = Bytes::map(::fileno(file.stream_.get()), status.st_size);
+  if (!mapped) return std::nullopt;
+  file.bytes_ = std::move(*mapped);
+  file.hash_ = hash_of(file.bytes_);
+  return file;
 }
 
-bool HeldFile::is_unchanged() const {
-  struct stat status{};
-  return ::fstat(::fileno(stream_.get()), &status) == 0 && std::cmp_equal(status.st_size, bytes_.size()) &&
-         std::hash<std::string_view>()(bytes_.text()) == hash_;
+std::optional<Bytes> HeldFile::copy() const {
+  const size_t size = bytes_.size();
+  const auto buffer = std::make_shared<Buffer>(size);
+  for (size_t done = 0; done < size;) {
+    const ssize_t count =
+        ::pread(::fileno(stream_.get()), buffer->data() + done, size - done, static_cast<off_t>(done));
+    if (count == 0 || (count < 0 && errno != EINTR)) return std::nullopt;
+    if (count > 0) done += count;
+  }
+  Bytes content(buffer, buffer->data(), size);
+  if (hash_of(content) != hash_) return std::nullopt;
+  return content;
 }
 
 }  // namespace headrace

@@ -33,7 +33,9 @@ std::shared_ptr<KeptModel> KeptModel::open(const ModelSource& source, const Opti
         load({source.path, std::move(bytes), source.archive}, options, listener, example_inputs);
     return std::make_shared<KeptModel>(std::move(program), ledger.inputs(), options.threads, engine);
   };
-  if (engine == Engine::dataflow || !is_program_on_disk(source)) {
+  std::optional<HeldFile> file;
+  if (engine == Engine::cpu && is_program_on_disk(source)) file = HeldFile::open(source.path);
+  if (!file) {
     auto kept = keep(source.bytes ? source.bytes : copy_of_small_file(source.path), reporter);
     // A model with no mapping is refused here, and not at its first run.
     if (engine == Engine::dataflow) kept->model();
@@ -41,15 +43,17 @@ std::shared_ptr<KeptModel> KeptModel::open(const ModelSource& source, const Opti
   }
 
   // The engine packs most programs' weights, and a copy of the file beside those would double their memory.
-  HeldFile file(source.path);
-  auto kept = keep(file.bytes(), reporter);
+  auto kept = keep(file->bytes(), reporter);
   if (is_language_model(kept->program_) || runs_from_its_file(kept->program_)) {
+    file->bytes().evict();
+    std::optional<Bytes> copy = copy_of_small_file(source.path);
     MutedReporter already_told(reporter);
-    return keep(copy_of_small_file(source.path), already_told);
+    return copy ? keep(std::move(copy), already_told) : kept;
   }
+  const Bytes mapped = file->bytes();
   kept->file_ = std::move(file);
   kept->model();
-  kept->file_->bytes().evict();
+  mapped.evict();
   return kept;
 }
 
@@ -63,12 +67,20 @@ Model& KeptModel::model() {
 void KeptModel::save(const std::string& path) const {
   const FileLedger ledger(sources_);
   check_output_path(path);
-  if (file_ && !file_->is_unchanged()) {
+  if (!file_) return save_program(program_, path);
+
+  const std::optional<Bytes> content = file_->copy();
+  if (!content) {
     throw Error("file-changed",
                 cat(ticked(file_->path()), " was overwritten after this program was loaded from it"),
                 "the program still runs, but to save it, compile it again");
   }
-  save_program(program(), path);
+  // The rest of the program may have been adjusted on loading.
+  Program stored = parse_program(*content, file_->path());
+  Program whole = program();
+  whole.constants = std::move(stored.constants);
+  whole.attachments = std::move(stored.attachments);
+  save_program(whole, path);
 }
 
 }  // namespace headrace

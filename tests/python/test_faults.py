@@ -374,6 +374,18 @@ def test_python_saves_a_program_whose_file_has_gone(tmp_path, is_replaced):
     assert (tmp_path / "again.hrp").read_bytes() == (tmp_path / "first.hrp").read_bytes()
 
 
+def test_python_saves_a_whole_program_while_its_file_is_emptied(tmp_path):
+    headrace.load(EXAMPLE).save(tmp_path / "first.hrp")
+    loaded = headrace.load(shutil.copy(tmp_path / "first.hrp", tmp_path / "live.hrp"))
+    # A program larger than a pipe holds cannot be saved until it is read, so this empties the file midway.
+    assert (tmp_path / "first.hrp").stat().st_size > 2 * 65536
+    os.mkfifo(tmp_path / "pipe")
+    reader = "exec <pipe; dd bs=1 count=1 status=none >again.hrp; : >live.hrp; cat >>again.hrp"
+    with subprocess.Popen(["timeout", "60", "sh", "-c", reader], cwd=tmp_path):
+        loaded.save(tmp_path / "pipe")
+    assert (tmp_path / "again.hrp").read_bytes() == (tmp_path / "first.hrp").read_bytes()
+
+
 def test_an_input_of_python_is_named_by_a_string(tmp_path):
     with pytest.raises(headrace.Error, match="named by a string, not by 0") as caught:
         headrace.load(tmp_path / "net.onnx").run({0: fractions(1)})
