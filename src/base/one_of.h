@@ -2,6 +2,7 @@
 
 #include <any>
 #include <array>
+#include <cstddef>
 #include <tuple>
 #include <type_traits>
 #include <utility>
